@@ -1,0 +1,68 @@
+"""Boxes of pixels. Every image is (z, y, x); a flat one has a single plane."""
+
+import math
+from typing import NamedTuple
+
+Triple = tuple[int, int, int]
+NO_REACH: Triple = (0, 0, 0)
+
+
+def add_reaches(*reaches: Triple) -> Triple:
+    """The reach of several steps that run one after another."""
+    z, y, x = (sum(axis) for axis in zip(NO_REACH, *reaches, strict=True))
+    return z, y, x
+
+
+class Box(NamedTuple):
+    """Three slices with explicit bounds: index with `array[box]` or `array[:, *box]`."""
+
+    z: slice
+    y: slice
+    x: slice
+
+    @classmethod
+    def whole(cls, shape: tuple[int, ...]) -> "Box":
+        return cls(*(slice(0, size) for size in shape))
+
+    @property
+    def start(self) -> Triple:
+        return self.z.start, self.y.start, self.x.start
+
+    @property
+    def stop(self) -> Triple:
+        return self.z.stop, self.y.stop, self.x.stop
+
+    @property
+    def shape(self) -> Triple:
+        return self.z.stop - self.z.start, self.y.stop - self.y.start, self.x.stop - self.x.start
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def padded(self, halo: Triple, shape: Triple) -> "Box":
+        """Grown by `halo` on every side, but not past an image of `shape`."""
+        return Box(
+            *(
+                slice(max(axis.start - reach, 0), min(axis.stop + reach, size))
+                for axis, reach, size in zip(self, halo, shape, strict=True)
+            )
+        )
+
+    def within(self, outer: "Box") -> "Box":
+        """The same pixels, counted from the corner of `outer`."""
+        return Box(
+            *(
+                slice(axis.start - corner, axis.stop - corner)
+                for axis, corner in zip(self, outer.start, strict=True)
+            )
+        )
+
+    def overlap(self, other: "Box") -> "Box | None":
+        shared = Box(
+            *(
+                slice(max(mine.start, theirs.start), min(mine.stop, theirs.stop))
+                for mine, theirs in zip(self, other, strict=True)
+            )
+        )
+        return shared if min(shared.shape) > 0 else None

@@ -1,0 +1,19 @@
+"""The one error that users are meant to see."""
+
+import importlib
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """Bad input. The message names the file or key, the cause and the way out."""
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import a module that comes with an optional extra, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"{purpose} needs the '{extra}' extra ({error}). "
+            f'In a clone of fuzzyseg, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,101 @@
+"""Parameters that decide the model."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from fuzzyseg.params.section import Section
+
+MAX_CLASSES = 254
+
+MethodName = Literal[
+    "hmrf",
+    "flicm",
+    "fcm",
+    "fcm_s",
+    "fcm_s1",
+    "fcm_s2",
+    "enfcm",
+    "fgfcm",
+    "frfcm",
+    "smooth",
+    "superpixel",
+    "kmeans",
+]
+
+
+class NormalizeParams(Section):
+    method: Literal["none", "minmax", "zscore", "percentile"] = "zscore"
+    """How values are scaled. `percentile` also clips them to their 2nd and 98th percentiles."""
+    per_band: bool = False
+    """Scale each band on its own. Use it when the bands have different units."""
+    components: Annotated[int, Field(ge=0)] | Literal["auto"] = "auto"
+    """Principal components to cluster; 0 keeps the bands. `auto` reduces more than 16 bands."""
+
+
+class DenoiseParams(Section):
+    impulse: Literal["auto", "always", "never"] = "auto"
+    """Replace salt-and-pepper pixels by their neighbours' median. `auto` looks at the sample."""
+
+
+class SegmentParams(Section):
+    method: MethodName = "hmrf"
+    """The clustering method."""
+    classes: Annotated[int, Field(ge=2, le=MAX_CLASSES)] | Literal["auto"] = "auto"
+    """The number of classes."""
+    max_classes: int = Field(10, ge=2, le=MAX_CLASSES)
+    """The most classes that `auto` tries."""
+    window: int = Field(3, ge=3, le=15)
+    """The neighbourhood's side in pixels. Wider removes more noise, and more thin lines."""
+    window_mode: Literal["fixed", "coarse_to_fine", "adaptive"] = "fixed"
+    """For `hmrf`, `flicm` and `smooth`: use a window 2 wider in the first half of the sweeps
+    (`coarse_to_fine`), or wherever the ground is flat (`adaptive`)."""
+    fuzziness: float = Field(2.0, gt=1, le=100)
+    """The exponent `m` of the FCM family. Larger values give softer memberships."""
+    sweeps: int = Field(12, ge=1, le=256)
+    """Sweeps over each tile for `hmrf`, `flicm` and `smooth`. The halo grows with them."""
+    exact: bool = False
+    """Iterate centres and memberships over every pixel, out of core, instead of a sample."""
+    distance: Literal["squared", "absolute"] = "squared"
+    """FLICM's distance. `absolute` copes better with impulses, worse with Gaussian noise."""
+    alpha: float | None = Field(None, ge=0)
+    """The neighbours' weight in `fcm_s`, `fcm_s1`, `fcm_s2` and `enfcm` (3.8 if unset), or the
+    data's weight in `smooth` (1)."""
+    beta: float | None = Field(None, ge=0)
+    """How strongly neighbours agree in `hmrf` and `smooth` (1 if unset)."""
+    sigma_space: float = Field(2.0, gt=0)
+    """In `smooth`, how fast a neighbour's weight falls with distance, in pixels."""
+    sigma_mean: float = Field(1.5, gt=0)
+    """In `smooth`, the width of the local mean that moves the centres, in pixels."""
+    superpixel_size: int = Field(6, ge=2, le=32)
+    """In `superpixel`, the spacing of the seeds in pixels."""
+    start: Literal["kmeans++", "histogram", "fcm", "quarter"] = "kmeans++"
+    """Where fitting starts: k-means from k-means++ seeds, the histogram's peaks, a plain FCM
+    fit, or a fit at a quarter of the resolution."""
+    centres: tuple[tuple[float, ...], ...] | None = None
+    """Your own starting centres, a row per class, in the input's units. They override `start`."""
+    restarts: int = Field(8, ge=1, le=1000)
+    """Seeded starts to try. The best is chosen without truth."""
+    stop: Literal["memberships", "centres", "objective"] = "centres"
+    """Whose change between rounds ends the fit."""
+    tolerance: float = Field(1e-4, gt=0)
+    """The change that counts as none: in a membership, in a centre relative to the data's
+    spread, or in the objective relative to itself."""
+    max_rounds: int = Field(200, ge=1)
+    """The most rounds of fitting."""
+
+    @field_validator("window")
+    @classmethod
+    def _has_a_middle(cls, window: int) -> int:
+        if window % 2 == 0:
+            raise ValueError("the window must be odd, such as 3, 5 or 7")
+        return window
+
+    @field_validator("centres", mode="before")
+    @classmethod
+    def _one_row_per_class(cls, centres: object) -> object:
+        """Accept arrays, and a flat list for one band."""
+        centres = centres.tolist() if hasattr(centres, "tolist") else centres
+        if not isinstance(centres, list | tuple):
+            return centres
+        return [row if isinstance(row, list | tuple) else [row] for row in centres]

@@ -1,0 +1,7 @@
+"""Parameters that decide which pixels are read."""
+
+from fuzzyseg.params.section import Section
+
+
+class InputParams(Section):
+    pass

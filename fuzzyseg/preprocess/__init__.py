@@ -1,0 +1,1 @@
+"""Steps that turn raw pixels into what is clustered. Each is fitted once, then frozen."""

@@ -1,0 +1,30 @@
+"""Patches from all over a mosaic, laid out as one block so that they need no code of their own."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fuzzyseg.core.mosaic import Block
+from fuzzyseg.preprocess.step import Place, Step
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Equal patches, each inside a margin that keeps windows from reaching the next."""
+
+    block: Block
+    place: Place
+    core: np.ndarray
+    """(z, y, x) booleans: the patches without their margins."""
+
+    @property
+    def counted(self) -> np.ndarray:
+        """The pixels that statistics are taken from."""
+        return self.core & self.block.valid
+
+    def pixels(self) -> np.ndarray:
+        """(band, pixel) values of the counted pixels."""
+        return self.block.values[:, self.counted]
+
+    def after(self, step: Step) -> "Sample":
+        return replace(self, block=step.apply(self.block, self.place))

@@ -1,0 +1,51 @@
+"""What every preparation step has in common."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from fuzzyseg.core.box import NO_REACH, Box, Triple
+from fuzzyseg.core.grid import Grid
+from fuzzyseg.core.mosaic import Block
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a block's pixels lie in their mosaic."""
+
+    grid: Grid
+    coordinates: tuple[np.ndarray, np.ndarray, np.ndarray]
+    """Integer z, y and x, each broadcasting to the block's shape.
+
+    They are arrays because the sample is one block of patches from all over the mosaic.
+    """
+
+    @classmethod
+    def of(cls, grid: Grid, box: Box) -> "Place":
+        z, y, x = np.ogrid[box]
+        return cls(grid, (z, y, x))
+
+
+class Step(BaseModel):
+    """Saved in `model.json`, told apart by a literal `step` field.
+
+    A pixel's result depends only on its place and on the valid pixels within `reach`, to
+    the last bit. Pixels outside the block count as nodata. That makes tiling seamless.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    def reach(self, grid: Grid) -> Triple:
+        return NO_REACH
+
+    def apply(self, block: Block, place: Place) -> Block:
+        """A block of the same extent, perhaps with other bands."""
+        raise NotImplementedError
+
+
+def apply_steps(steps: Iterable[Step], block: Block, place: Place) -> Block:
+    for step in steps:
+        block = step.apply(block, place)
+    return block
