@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import ByteSize, Field
 
 from fuzzyseg.params.section import Section
 
@@ -12,5 +12,9 @@ class Resources(Section):
     """A tile's side in pixels."""
     workers: int | None = Field(None, ge=1)
     """Threads; one per core if unset."""
+    memory: ByteSize | None = None
+    """A budget such as `2GB`, from which the tile size and the threads follow."""
+    scheduler: str | None = None
+    """The address of a dask.distributed scheduler whose workers run the tiles."""
     device: Literal["cpu", "cuda"] = "cpu"
     """Where the sweeps run."""

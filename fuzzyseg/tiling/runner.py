@@ -1,9 +1,11 @@
 """Runs one function over many tiles with Dask."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -12,8 +14,9 @@ Outcome = TypeVar("Outcome")
 Progress = Callable[[str, int, int], None]
 """Called with a pass's label, the tiles done and the tiles in all."""
 
-# Tasks go out in batches so that neither the graph nor the results grow with the mosaic.
-TASKS_PER_WORKER = 32
+# Few enough that neither the graph nor the waiting results grow with the mosaic, and enough
+# that one slow tile leaves no worker idle.
+TASKS_PER_WORKER = 4
 
 
 def no_progress(label: str, done: int, total: int) -> None:
@@ -33,22 +36,44 @@ class Runner:
         The function must pickle, and should return summaries: on a cluster, pixels
         go from the workers straight to storage.
         """
-        done, waiting = 0, iter(items)
-        while batch := list(islice(waiting, TASKS_PER_WORKER * self.workers)):
-            for outcome in self._compute(function, batch):
-                done += 1
-                self.progress(label, done, len(items))
-                yield outcome
+        for done, outcome in enumerate(self._compute(function, items), 1):
+            self.progress(label, done, len(items))
+            yield outcome
 
     def run(self, function: Callable[[Item], object], items: Collection[Item], label: str) -> None:
         """Like `map`, for a function that stores its own result."""
         for _ in self.map(function, items, label):
             pass
 
-    def _compute(self, function: Callable[[Item], Outcome], batch: list[Item]) -> Iterator[Outcome]:
-        if self.workers == 1 or len(batch) == 1:
-            return map(function, batch)
+    def _compute(
+        self, function: Callable[[Item], Outcome], items: Collection[Item]
+    ) -> Iterator[Outcome]:
+        if self.workers == 1 or len(items) <= 1:
+            yield from map(function, items)
+            return
         from dask.threaded import get
 
-        graph = {("tile", index): (partial(function, item),) for index, item in enumerate(batch)}
-        return iter(get(graph, list(graph), num_workers=self.workers))
+        def submit(batch: list[Item]) -> Future[list[Outcome]]:
+            graph = {f"tile-{at}": (partial(function, item),) for at, item in enumerate(batch)}
+            return schedulers.submit(get, graph, list(graph), pool=pool)
+
+        # Several small graphs share the threads, so the end of one is not a barrier.
+        waiting = iter(items)
+        batches = iter(lambda: list(islice(waiting, self.workers)), [])
+        pool = ThreadPoolExecutor(self.workers)
+        with ThreadPoolExecutor(TASKS_PER_WORKER) as schedulers:
+            try:
+                yield from chain.from_iterable(in_order(map(submit, batches), TASKS_PER_WORKER))
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+
+def in_order(futures: Iterable[Future[Outcome]], ahead: int) -> Iterator[Outcome]:
+    """The results of lazily submitted futures, with at most `ahead` of them outstanding."""
+    running: deque[Future[Outcome]] = deque()
+    for future in futures:
+        running.append(future)
+        if len(running) >= ahead:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
