@@ -1,7 +1,91 @@
 """Parameters that decide which pixels are read."""
 
+import math
+import os
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
 from fuzzyseg.params.section import Section
+
+Bounds = tuple[float, float, float, float]
 
 
 class InputParams(Section):
-    pass
+    bands: tuple[Annotated[int, Field(ge=1)] | str, ...] | None = Field(None, min_length=1)
+    """The bands to use, by position from 1 or by name: `4,3,2` or `[B04, B08]`. All if unset."""
+    variables: tuple[str, ...] | None = Field(None, min_length=1)
+    """The variables of a NetCDF, HDF5 or Zarr dataset to use as bands. If unset, all those
+    on its largest grid."""
+    nodata: float | None = None
+    """A stored value that means no data, on top of NaN and whatever the file declares."""
+    detect_fill: bool = True
+    """Treat the usual fill values (−9999, −32767, −3.4e38 and the like) as nodata even where
+    the file does not declare them."""
+    mask: str | None = None
+    """The area of interest, in any CRS: polygons, or a raster that is not 0 inside it."""
+    combine: Literal["auto", "bands", "tiles"] = "auto"
+    """Whether several files are the bands of one scene or the tiles of a mosaic. `auto` goes by
+    their footprints and names."""
+    overlap: Literal["first", "last"] = "first"
+    """Where tiles overlap, whether the first or the last file with data there gives the pixel."""
+    crs: str | None = None
+    """The CRS to warp to, such as `EPSG:32633`. If unset, that of most of the files."""
+    resolution: float | None = Field(None, gt=0)
+    """The pixel size to resample to, in the CRS's units. If unset, the finest of the files."""
+    bounds: Bounds | None = None
+    """Crop to `left, bottom, right, top`, in the CRS's units."""
+    crop: tuple[int, int, int, int] | None = None
+    """Crop to `column, row, width, height`, in pixels from the top left corner."""
+    downsample: int = Field(1, ge=1, le=1024)
+    """Average squares of this many pixels a side, after cropping, to try settings quickly."""
+
+    @field_validator("variables", "bounds", "crop", mode="before")
+    @classmethod
+    def _as_list(cls, given: Any) -> Any:
+        """Accept `a,b,c`, a lone value and an array."""
+        given = given.tolist() if hasattr(given, "tolist") else given
+        if isinstance(given, str):
+            return [item.strip() for item in given.split(",") if item.strip()]
+        return [given] if isinstance(given, int | float) else given
+
+    @field_validator("bands", mode="before")
+    @classmethod
+    def _digits_are_positions(cls, given: Any) -> Any:
+        bands = cls._as_list(given)
+        if not isinstance(bands, list | tuple):
+            return bands
+        bands = [int(band) if str(band).lstrip("-").isdecimal() else band for band in bands]
+        if any(isinstance(band, int) and band < 1 for band in bands):
+            raise ValueError("bands are counted from 1")
+        return bands
+
+    @field_validator("nodata", mode="before")
+    @classmethod
+    def _non_finite_is_always_nodata(cls, given: Any) -> Any:
+        is_number = isinstance(given, str) or hasattr(given, "__float__")
+        return None if is_number and not math.isfinite(float(given)) else given
+
+    @field_validator("mask", mode="before")
+    @classmethod
+    def _path_as_text(cls, given: Any) -> Any:
+        return os.fspath(given) if isinstance(given, os.PathLike) else given
+
+    @field_validator("crs", mode="before")
+    @classmethod
+    def _number_is_epsg(cls, given: Any) -> Any:
+        return f"EPSG:{given}" if str(given).isdecimal() else given
+
+    @field_validator("bounds")
+    @classmethod
+    def _encloses_an_area(cls, bounds: Bounds | None) -> Bounds | None:
+        if bounds and not (bounds[0] < bounds[2] and bounds[1] < bounds[3]):
+            raise ValueError("the order is left, bottom, right, top")
+        return bounds
+
+    @field_validator("crop")
+    @classmethod
+    def _has_pixels(cls, crop: tuple[int, ...] | None) -> tuple[int, ...] | None:
+        if crop and (min(crop[:2]) < 0 or min(crop[2:]) < 1):
+            raise ValueError("give a column and a row from 0, then a width and a height from 1")
+        return crop

@@ -1,0 +1,94 @@
+"""Arrays as mosaics: those in memory are read as views, lazy ones a chunk at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fuzzyseg.core.box import Box
+from fuzzyseg.core.errors import InputError
+from fuzzyseg.core.grid import Grid
+from fuzzyseg.io.chunked import ChunkedMosaic
+from fuzzyseg.io.lease import Lease
+from fuzzyseg.io.stored import COLOURS, Band, StoredMosaic, plain_bands
+
+SMALLEST_LAZY_CHUNK = 256
+
+
+class ArrayMosaic(StoredMosaic):
+    """A (band, z, y, x) array. NaN, infinite and masked values are nodata."""
+
+    def __init__(
+        self,
+        values: np.ndarray,
+        grid: Grid | None = None,
+        band_names: Sequence[str] = (),
+        name: str = "the array",
+    ) -> None:
+        self.values = values
+        count, z, y, x = values.shape
+        bands = plain_bands(count, band_names)
+        super().__init__(name, grid or Grid((z, y, x)), values.dtype, bands)
+
+    def stored(self, indices: tuple[int, ...], box: Box) -> np.ndarray:
+        block = self.values[:, *box]
+        return block if indices == tuple(range(len(block))) else block[list(indices)]
+
+
+class LazyMosaic(ChunkedMosaic):
+    """A (band, z, y, x) Dask array."""
+
+    def __init__(self, values: Any, grid: Grid, bands: Sequence[Band], name: str) -> None:
+        super().__init__(name, grid, values.dtype, bands)
+        self.values, self.lease = values, Lease()
+        _, z, y, x = values.chunksize
+        self.chunk = z, y * -(-SMALLEST_LAZY_CHUNK // y), x * -(-SMALLEST_LAZY_CHUNK // x)
+        # The cache holds plain numbers, so a masked array's mask becomes layers of its own.
+        self.is_masked = isinstance(values._meta, np.ma.MaskedArray)
+        if self.is_masked:
+            self.masks = (Band(-1, "mask", (0,)),)
+
+    def decode(self, indices: tuple[int, ...], boxes: Sequence[Box]) -> Iterator[np.ndarray]:
+        layers = [index for index in indices if index >= 0]
+        for box in boxes:
+            # Callers bring their own threads.
+            chunk = self.values[:, *box][layers].compute(scheduler="synchronous")
+            if self.is_masked:
+                shown = ~np.ma.getmaskarray(chunk).any(axis=0, keepdims=True)
+                chunk = np.concatenate([np.ma.getdata(chunk), shown])
+            yield np.asarray(chunk)
+
+
+def from_array(array: Any, band_axis: int | None, name: str = "the array") -> StoredMosaic:
+    """A NumPy or Dask array whose bands, if it has any, lie along `band_axis`."""
+    values = _as_four_axes(array, band_axis, name)
+    count, z, y, x = values.shape
+    is_photograph = array.ndim == 3 and band_axis in (-1, 2) and count == 3
+    bands = plain_bands(count)
+    if is_photograph:
+        bands = [replace(band, colour=hue) for band, hue in zip(bands, COLOURS, strict=True)]
+    grid = Grid((z, y, x), kind="stack" if z > 1 else "raster")
+    if isinstance(values, np.ndarray):
+        return ArrayMosaic(values, grid, name=name).with_bands(bands)
+    return LazyMosaic(values, grid, bands, name)
+
+
+def _as_four_axes(array: Any, band_axis: int | None, name: str) -> Any:
+    shape = array.shape
+    if array.ndim == 2:
+        return array[np.newaxis, np.newaxis]
+    if array.ndim == 3 and band_axis is None:
+        return array[np.newaxis]
+    if array.ndim not in (3, 4) or band_axis is None or not -len(shape) <= band_axis < len(shape):
+        raise InputError(
+            f"Cannot read {name} of shape {shape} with band_axis={band_axis}. Give (y, x), "
+            "(band, y, x), (band, z, y, x), or (z, y, x) with band_axis=None."
+        )
+    if band_axis == 0 and array.ndim == 3 and shape[2] in (3, 4) and min(shape[:2]) > 16:
+        raise InputError(
+            f"With shape {shape}, {name} looks like a picture with its bands last. "
+            "Pass band_axis=-1, or band_axis=-3 if the first axis really holds the bands."
+        )
+    values = np.moveaxis(array, band_axis, 0)
+    return values[:, np.newaxis] if array.ndim == 3 else values

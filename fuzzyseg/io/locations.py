@@ -1,0 +1,48 @@
+"""Paths and URLs: telling them apart, showing them without secrets, and failing to read them."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+
+from fuzzyseg.core.errors import InputError
+
+_URL = re.compile(r"(s3|https?)://", re.IGNORECASE)
+_SECRETS = re.compile(r"(?<=://)[^/\s]*@|\?[^\s'\"=]+=[^\s'\"]*")
+
+
+def is_url(location: str) -> bool:
+    return bool(_URL.match(location))
+
+
+def redact(text: str | Path) -> str:
+    """A URL, or any text that quotes some, without user names, passwords and query strings."""
+    cleaned = _SECRETS.sub("", str(text))
+    return cleaned.partition("?")[0] if is_url(cleaned) and " " not in cleaned else cleaned
+
+
+def file_name(location: str) -> PurePosixPath:
+    """The last part of a path or URL."""
+    return PurePosixPath(Path(redact(location)).name)
+
+
+@contextmanager
+def reading(location: str) -> Iterator[None]:
+    """Blame the file for whatever its decoder raises: each has error types of its own."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        # The chain is cut because a traceback would show the URL with its credentials.
+        raise InputError(
+            f"Cannot read {redact(location)}: {redact(str(cause)).strip().rstrip('.')}. "
+            + (
+                "Check the address, your credentials and the connection."
+                if is_url(location)
+                else "It may be truncated, damaged or in an unknown format: copy or save it again."
+            )
+        ) from None

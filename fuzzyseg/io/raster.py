@@ -1,0 +1,161 @@
+"""One raster, read through GDAL."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.io import DatasetReader
+from rasterio.windows import Window
+
+from fuzzyseg.core.box import Box, Triple
+from fuzzyseg.core.grid import Grid
+from fuzzyseg.io.chunked import ChunkedMosaic
+from fuzzyseg.io.gdal import borrow
+from fuzzyseg.io.lease import Lease
+from fuzzyseg.io.locations import is_url, redact
+from fuzzyseg.io.stored import COLOURS, Band, plain_bands
+
+MASK_INDEX = -1
+"""Stands for GDAL's mask among the stored layers."""
+PICTURE_DRIVERS = {"PNG", "JPEG", "BMP", "GIF", "BIGGIF", "WEBP", "PNM", "TGA"}
+SEQUENTIAL_DRIVERS = {"PNG", "JPEG", "GIF", "BIGGIF", "WEBP", "AAIGrid", "XYZ", "GRIB"}
+CHUNK_SIDE = 256
+STRIP_BYTES = 1 << 20
+DERIVED_FILES = (".ovr", ".rrd")
+
+
+class RasterMosaic(ChunkedMosaic):
+    def __init__(self, location: str, dataset: DatasetReader, lease: Lease) -> None:
+        self.location, self.lease = location, lease
+        bands, masks = _bands(dataset)
+        dtypes = ("complex64" if name == "complex_int16" else name for name in dataset.dtypes)
+        super().__init__(redact(location), grid_of(dataset), np.result_type(*dtypes), bands, masks)
+        self.sources = tuple(dict.fromkeys(_files(location, dataset, lease)))
+        self.sequential = dataset.driver in SEQUENTIAL_DRIVERS
+        self.chunk = _chunk(dataset, self.stored_dtype.itemsize, lease)
+        self.mixed_dtypes = len(set(dataset.dtypes)) > 1
+        if dataset.colorinterp[-1] == ColorInterp.alpha and len(bands) == dataset.count:
+            self.notes += (
+                f"Band {dataset.count} is marked as transparency, but holds an image, so it is "
+                "used as a band. Leave it out with --bands if it is not one.",
+            )
+
+    def decode(self, indices: tuple[int, ...], boxes: Sequence[Box]) -> Iterator[np.ndarray]:
+        numbers = [index + 1 for index in indices if index != MASK_INDEX]
+        with borrow(self.location, self.lease) as dataset:
+            for box in boxes:
+                window = Window.from_slices(box.y, box.x)
+                chunk = np.empty((len(indices), *box.shape[1:]), self.stored_dtype)
+                if self.mixed_dtypes:
+                    for layer, number in zip(chunk, numbers, strict=False):
+                        layer[...] = dataset.read(number, window=window)
+                else:
+                    dataset.read(numbers, window=window, out=chunk[: len(numbers)])
+                if MASK_INDEX in indices:
+                    chunk[-1] = dataset.read_masks(1, window=window) > 0
+                yield chunk[:, np.newaxis]
+
+
+def grid_of(dataset: DatasetReader) -> Grid:
+    shape = 1, dataset.height, dataset.width
+    points, points_crs = dataset.gcps
+    has_transform = not dataset.transform.is_identity or bool(
+        dataset.crs and not points and not dataset.rpcs
+    )
+    crs = dataset.crs if has_transform or not points else points_crs
+    is_picture = not (has_transform or points or dataset.rpcs) and dataset.driver in PICTURE_DRIVERS
+    return Grid(
+        shape,
+        kind="picture" if is_picture else "raster",
+        crs=crs.to_wkt() if crs else None,
+        transform=tuple(dataset.transform)[:6] if has_transform else None,  # type: ignore[arg-type]
+        gcps=() if has_transform else tuple((p.row, p.col, p.x, p.y, p.z or 0.0) for p in points),
+        rpcs=dataset.rpcs.to_dict() if dataset.rpcs else None,
+    )
+
+
+def _bands(dataset: DatasetReader) -> tuple[list[Band], list[Band]]:
+    """The bands that hold data, and those that mask it."""
+    colours = [meaning.name for meaning in dataset.colorinterp]
+    names = [
+        described or (colour if colour in COLOURS else None) or f"band {number}"
+        for number, described, colour in zip(
+            dataset.indexes, dataset.descriptions, colours, strict=True
+        )
+    ]
+    bands = [
+        replace(
+            band, nodata=() if nodata is None else (nodata,), scale=scale, offset=offset, colour=hue
+        )
+        for band, nodata, scale, offset, hue in zip(
+            plain_bands(dataset.count, names),
+            dataset.nodatavals,
+            dataset.scales,
+            dataset.offsets,
+            [colour if colour in COLOURS else None for colour in colours],
+            strict=True,
+        )
+    ]
+    masks = []
+    if dataset.count > 1 and colours[-1] == "alpha" and not _alpha_holds_an_image(dataset):
+        masks.append(replace(bands.pop(), nodata=(0,)))
+    if dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]:
+        masks.append(Band(MASK_INDEX, "mask", (0,)))
+    if colours[0] == "palette" and len(bands) == 1:
+        bands = _palette_bands(bands[0], dataset.colormap(1))
+    return bands, masks
+
+
+def _palette_bands(band: Band, colours: dict[int, tuple[int, ...]]) -> list[Band]:
+    table = np.array([colours[code] for code in range(len(colours))], np.uint8).T
+    band = replace(band, nodata=(*band.nodata, *np.flatnonzero(table[3] == 0).tolist()))
+    if (table[:3] == table[0]).all():
+        return [replace(band, palette=table[0])]
+    return [replace(band, name=hue, palette=row) for hue, row in zip(COLOURS, table, strict=False)]
+
+
+def _alpha_holds_an_image(dataset: DatasetReader) -> bool:
+    """GDAL marks the fourth of four 8-bit bands as alpha unless told not to, infrared included.
+
+    Real transparency is nearly all clear or opaque, or else even.
+    """
+    if dataset.driver in PICTURE_DRIVERS:
+        return False
+    spots = itertools.product(*(np.linspace(0, size, 5, dtype=int)[1:4] for size in dataset.shape))
+    windows = (Window(max(x - 16, 0), max(y - 16, 0), 32, 32) for y, x in spots)
+    alpha = np.concatenate([dataset.read(dataset.count, window=w).ravel() for w in windows])
+    visible = alpha[alpha != 0]
+    return bool(visible.size) and np.mean(visible == visible.max()) < 0.5 and _is_mixed(visible)
+
+
+def _is_mixed(visible: np.ndarray) -> bool:
+    return bool(np.mean(np.isin(visible, (255, 65535))) < 0.5)
+
+
+def _chunk(dataset: DatasetReader, itemsize: int, lease: Lease) -> Triple:
+    """Whole blocks, and enough of them to be worth a call."""
+    rows, columns = dataset.block_shapes[0]
+    if dataset.driver == "VRT" and len(dataset.files) > 1 and not is_url(dataset.files[1]):
+        with borrow(dataset.files[1], lease) as source:
+            if source.count and source.block_shapes[0][1] == source.width > 2 * CHUNK_SIDE:
+                # A chunk decodes the whole strips of every source that it touches.
+                rows, columns = 32, min(4 * source.width, dataset.width)
+    if columns < dataset.width and columns <= 2 * CHUNK_SIDE:
+        return 1, rows * math.ceil(CHUNK_SIDE / rows), columns * math.ceil(CHUNK_SIDE / columns)
+    return 1, rows * math.ceil(STRIP_BYTES / (rows * columns * dataset.count * itemsize)), columns
+
+
+def _files(location: str, dataset: DatasetReader, lease: Lease) -> Iterator[str]:
+    """The dataset's own files and sidecars, and those of a VRT's sources."""
+    for file in dataset.files or [location]:
+        url = file.replace("/vsis3/", "s3://", 1).removeprefix("/vsicurl/")
+        if file.lower().endswith(DERIVED_FILES):
+            continue
+        yield url
+        if dataset.driver == "VRT" and file != dataset.files[0] and Path(file).is_file():
+            with borrow(file, lease) as source:
+                yield from _files(file, source, lease)
