@@ -1,0 +1,51 @@
+"""A layer as the file formats see it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fuzzyseg.core.box import Box
+from fuzzyseg.core.legend import Legend
+from fuzzyseg.tiling.layers import ClassMap, Layer
+from fuzzyseg.tiling.tiles import Tiles
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    tiles: Tiles
+    read: Callable[[Box], np.ndarray]
+    """Gives (band, z, y, x)."""
+    band_names: tuple[str, ...]
+    legend: Legend | None = None
+    """Labels have one, and are uint8 with 0 for nodata. Fractions are float32 with NaN."""
+
+    @classmethod
+    def of(cls, name: str, class_map: ClassMap, legend: Legend) -> "Image":
+        """A map's `labels`, `confidence` or `memberships`."""
+        layer, tiles = getattr(class_map, name), class_map.tiles
+        if name == "labels":
+            return cls(name, tiles, lambda box: layer[box][None], ("class",), legend)
+        bands = legend.names if name == "memberships" else (name,)
+        return cls(name, tiles, partial(_read_fractions, layer), bands)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(np.uint8 if self.legend else np.float32)
+
+    @property
+    def nodata(self) -> float:
+        return 0 if self.legend else np.nan
+
+    @property
+    def colormap(self) -> np.ndarray | None:
+        """The palette as TIFF keeps it: a 16-bit row for each of red, green and blue."""
+        return self.legend.palette.T.astype(np.uint16) * 257 if self.legend else None
+
+
+def _read_fractions(layer: Layer, box: Box) -> np.ndarray:
+    # One membership may well be 0, so only all of them together mark nodata.
+    fractions = layer[box].reshape(-1, *box.shape)
+    return np.where(fractions.any(axis=0), fractions, np.float32(np.nan))
