@@ -1,0 +1,78 @@
+"""Progress on standard error, and results on standard output."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from typer import echo
+
+# A log file gets a line this often, instead of a bar.
+LOG_SECONDS = 10
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    if not sys.stderr.isatty():
+        yield _progress_lines()
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    console = Console(stderr=True)
+    with progress.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Starting", total=None)
+
+        def show(label: str, done: int, total: int) -> None:
+            if done <= 1:
+                bar.reset(task)
+            bar.update(task, description=label, completed=done, total=total)
+
+        yield show
+
+
+def _progress_lines() -> Callable[[str, int, int], None]:
+    last = time.monotonic()
+
+    def show(label: str, done: int, total: int) -> None:
+        nonlocal last
+        if time.monotonic() - last >= LOG_SECONDS:
+            last = time.monotonic()
+            echo(f"{label}: {done:,} of {total:,}", err=True)
+
+    return show
+
+
+def print_table(rows: Sequence[Sequence[str]], text_columns: int = 1) -> None:
+    """Plain columns: the first few flush left, and the figures after them flush right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (
+            cell.ljust(width) if index < text_columns else cell.rjust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        echo("  ".join(cells).rstrip())
+
+
+def print_summary(metrics: Mapping[str, Any], out: str) -> None:
+    units = [unit for unit in ("hectares", "millilitres") if unit in metrics]
+    rows = [
+        [str(entry["class"]), entry["name"], f"{entry['share']:.1%}", f"{entry['pixels']:,}"]
+        + [f"{entry[unit]:,.2f}" for unit in units]
+        for entry in metrics["classes"]
+    ]
+    print_table([["class", "name", "share", "pixels", *units], *rows], text_columns=2)
+    scores = {"accuracy": "accuracy", "kappa": "kappa", "mean_dice": "mean Dice"}
+    known = [
+        f"{name} {metrics[key]:.4f}" for key, name in scores.items() if metrics.get(key) is not None
+    ]
+    if known:
+        echo(f"Against the truth: {', '.join(known)}")
+    echo(f"Results are in {out}")

@@ -1,0 +1,95 @@
+"""Options that several commands share, and their way into parameters."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from fuzzyseg.params import Params
+    from fuzzyseg.params.resources import Resources
+
+# Inputs and --out are text, because a Path would fold the two slashes of a URL into one.
+Inputs = Annotated[
+    list[str],
+    Argument(metavar="INPUT...", help="Files, folders, globs or URLs that form one mosaic."),
+]
+Out = Annotated[str, Option("--out", "-o", metavar="DIR", help="The folder for the results.")]
+Classes = Annotated[
+    str | None, Option(metavar="N|auto", help="The number of classes; auto if not given.")
+]
+Method = Annotated[
+    str | None, Option(metavar="NAME", help="hmrf (the default), flicm, fcm, frfcm and others.")
+]
+Preset = Annotated[
+    str | None, Option(metavar="NAME", help="remote-sensing, sar, ct, mri or industrial.")
+]
+Truth = Annotated[
+    str | None, Option(metavar="FILE", help="A raster, polygons or points to score against.")
+]
+Model = Annotated[
+    Path | None, Option(metavar="FILE", help="Label with a saved model.json instead of fitting.")
+]
+Bands = Annotated[
+    str | None, Option(metavar="1,2,3", help="The bands to use, by number from 1 or by name.")
+]
+Nodata = Annotated[str | None, Option(metavar="VALUE", help="A value that marks missing pixels.")]
+ParamsFile = Annotated[
+    Path | None, Option("--params", metavar="FILE", help="Parameters in a YAML file.")
+]
+Settings = Annotated[
+    list[str] | None,
+    Option(
+        "--set", metavar="KEY=VALUE", help="One parameter, such as segment.window=5. Repeatable."
+    ),
+]
+Tile = Annotated[int | None, Option(metavar="N", min=1, help="A tile's side in pixels.")]
+Workers = Annotated[
+    int | None, Option(metavar="N", min=1, help="Threads; one per core if not given.")
+]
+Memory = Annotated[
+    str | None, Option(metavar="SIZE", help="A budget such as 2GB, that sets tiles and threads.")
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run the tiles on a dask.distributed cluster.")
+]
+Device = Annotated[str | None, Option(metavar="cpu|cuda", help="Where the sweeps run.")]
+
+PARAMETER_OF = {
+    "classes": "segment.classes",
+    "method": "segment.method",
+    "bands": "input.bands",
+    "nodata": "input.nodata",
+}
+
+
+def overrides_from(settings: Iterable[str] | None = None, **options: str | None) -> dict[str, Any]:
+    """Dotted keys for `--set` and the options in `PARAMETER_OF`, which win over it."""
+    from fuzzyseg.params.loading import parse_settings
+
+    named = {PARAMETER_OF[name]: value for name, value in _given(options).items()}
+    return parse_settings(settings or ()) | named
+
+
+def params_from(
+    file: Path | None = None,
+    preset: str | None = None,
+    settings: Iterable[str] | None = None,
+    **options: str | None,
+) -> "Params":
+    from fuzzyseg.params.loading import load_params
+
+    return load_params(file, preset, overrides_from(settings, **options))
+
+
+def resources_from(**options: object) -> "Resources":
+    """From `tile`, `workers`, `memory`, `scheduler` and `device`."""
+    from fuzzyseg.params.loading import validated
+    from fuzzyseg.params.resources import Resources
+
+    return validated(Resources, _given(options))
+
+
+def _given(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}

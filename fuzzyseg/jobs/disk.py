@@ -1,0 +1,58 @@
+"""How much disk a run takes."""
+
+import shutil
+
+import numpy as np
+
+from fuzzyseg.core.box import Box
+from fuzzyseg.core.errors import InputError
+from fuzzyseg.core.mosaic import Mosaic
+from fuzzyseg.params import Params
+from fuzzyseg.params.postprocess import PostprocessParams
+from fuzzyseg.tiling.folders import DiskFolder, Folder
+from fuzzyseg.tiling.planning import readable
+
+# Compressed bytes per pixel of a speckled map. Smooth maps take less.
+LABEL_BYTES = 0.35
+FRACTION_BYTES = 0.8
+# Two rounds of float32 memberships, for each class.
+EXACT_BYTES = 8
+PROBES = 256
+
+
+def disk_needed(mosaic: Mosaic, params: Params, classes: int | str, resumed: bool = False) -> int:
+    """Bytes at the peak, if every pixel holds data. `resumed` leaves out the raw tiles."""
+    count = classes if isinstance(classes, int) else params.segment.max_classes
+    planes = count * params.output.memberships
+    raw = LABEL_BYTES + FRACTION_BYTES * (1 + planes) + EXACT_BYTES * count * params.segment.exact
+    cleaning = LABEL_BYTES * (params.postprocess != PostprocessParams())
+    exported = LABEL_BYTES + FRACTION_BYTES * (params.output.confidence + planes)
+    return round(mosaic.grid.size * ((0 if resumed else raw) + cleaning + exported))
+
+
+def free_disk(out: Folder) -> int | None:
+    """None for a bucket."""
+    if not isinstance(out, DiskFolder):
+        return None
+    return shutil.disk_usage(next(p for p in (out.path, *out.path.parents) if p.exists())).free
+
+
+def check_disk(
+    mosaic: Mosaic, params: Params, classes: int | str, out: Folder, resumed: bool
+) -> None:
+    needed, free = disk_needed(mosaic, params, classes, resumed), free_disk(out)
+    if free is None or needed <= free:
+        return
+    # Nodata takes next to no room, and a mosaic may be mostly that.
+    needed = round(needed * _valid_share(mosaic))
+    if needed > free:
+        raise InputError(
+            f"This job needs about {readable(needed)} of disk, and {out} has {readable(free)} "
+            "free. Free some space, or choose another --out."
+        )
+
+
+def _valid_share(mosaic: Mosaic) -> float:
+    places = np.random.default_rng(0).integers(mosaic.grid.shape, size=(PROBES, 3)).tolist()
+    pixels = (Box(*(slice(at, at + 1) for at in place)) for place in sorted(places))
+    return sum(mosaic.read(pixel).valid.item() for pixel in pixels) / PROBES

@@ -1,0 +1,85 @@
+"""What a run would take, found without reading the mosaic's pixels."""
+
+import math
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from fuzzyseg.core.box import Box
+from fuzzyseg.core.mosaic import Block, Mosaic
+from fuzzyseg.jobs.disk import disk_needed, free_disk
+from fuzzyseg.jobs.job import load_model
+from fuzzyseg.jobs.request import Request
+from fuzzyseg.params import Params
+from fuzzyseg.params.loading import with_overrides
+from fuzzyseg.segmentation.labelling import Labeller
+from fuzzyseg.segmentation.model import FittedModel
+from fuzzyseg.segmentation.training import Training
+from fuzzyseg.tiling.folders import folder_at
+from fuzzyseg.tiling.planning import Plan, plan_tiles
+from fuzzyseg.tiling.runner import Runner
+
+# Assumed, per thread: decoding a compressed input, and storing, measuring and exporting the map.
+READ_BYTES_PER_SECOND = 200e6
+OUTPUT_PIXELS_PER_SECOND = 40e6
+START_SECONDS = 2
+EXACT_ROUNDS = 30
+
+
+@dataclass(frozen=True)
+class Forecast:
+    mosaic: Mosaic
+    classes: int
+    """With `auto`, the most that it may choose."""
+    plan: Plan
+    disk: int
+    free_disk: int | None
+    seconds: float
+
+
+class StandIn(Mosaic):
+    """Noise with a mosaic's grid and bands. A model fitted to it has the real halo and cost."""
+
+    def __init__(self, mosaic: Mosaic) -> None:
+        self.name, self.grid, self.rgb = mosaic.name, mosaic.grid, mosaic.rgb
+        self.band_names, self.dtype = mosaic.band_names, np.dtype(np.uint8)
+
+    def read(self, box: Box) -> Block:
+        shape = (len(self.band_names), *box.shape)
+        noise = np.frombuffer(np.random.default_rng(box.start).bytes(math.prod(shape)), np.uint8)
+        return Block(noise.reshape(shape) | 1, np.ones(box.shape, bool))
+
+
+def forecast(request: Request) -> Forecast:
+    mosaic, params, resources = request.open_mosaic(), request.params, request.resources
+    stand_in = StandIn(mosaic)
+    model = load_model(request.model, mosaic) or _rough_model(stand_in, params)
+    labeller = Labeller(stand_in, model, resources.device)
+    plan = plan_tiles(mosaic.grid, labeller.planes, labeller.halo, resources)
+
+    tile = plan.tiles[len(plan.tiles) // 2]
+    labeller.label(tile)  # The first call loads the kernels.
+    started = time.thread_time()
+    labeller.label(tile)
+    read_bytes = plan.padded_pixels * len(mosaic.band_names) * mosaic.dtype.itemsize
+    per_pass = time.thread_time() - started + read_bytes / READ_BYTES_PER_SECOND
+    per_tile = per_pass * (EXACT_ROUNDS if params.segment.exact else 1)
+    seconds = mosaic.grid.size * (per_tile / tile.size + 1 / OUTPUT_PIXELS_PER_SECOND)
+    return Forecast(
+        mosaic,
+        model.classes,
+        plan,
+        disk_needed(mosaic, params, model.classes),
+        free_disk(folder_at(request.out)),
+        START_SECONDS + seconds / min(plan.workers, len(plan.tiles)),
+    )
+
+
+def _rough_model(stand_in: StandIn, params: Params) -> FittedModel:
+    segment = params.segment
+    classes = len(segment.centres or ()) or segment.classes
+    quick = {"classes": segment.max_classes if classes == "auto" else classes, "centres": None}
+    quick |= {"restarts": 1, "max_rounds": 1, "exact": False}
+    training = Training.start([stand_in], with_overrides(params, {"segment": quick}), Runner())
+    return training.denoise().normalise().fit("cpu")

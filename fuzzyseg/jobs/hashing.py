@@ -1,0 +1,92 @@
+"""Telling whether inputs, settings or the library itself have changed."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import IO
+
+from xxhash import xxh3_128
+
+from fuzzyseg.tiling.folders import Folder
+
+BLOCK_BYTES = 1 << 20
+TAG = "etag:"
+
+
+def hash_stream(file: IO[bytes]) -> str:
+    """What `xxh128sum` prints. It keeps up with any disk, which SHA-256 does not."""
+    digest = xxh3_128()
+    with file:
+        while block := file.read(BLOCK_BYTES):
+            digest.update(block)
+    return f"xxh128:{digest.hexdigest()}"
+
+
+def fingerprint(*values: object) -> str:
+    return xxh3_128(json.dumps(values, default=repr).encode()).hexdigest()
+
+
+@cache
+def code_hash() -> str:
+    """Of the installed source and presets, so that an edit counts even within one version."""
+    root = Path(__file__).parent.parent
+    files = sorted(path for path in root.rglob("*") if path.suffix in (".py", ".yaml"))
+    # As text, so that line endings make no difference between two checkouts.
+    return fingerprint(*(path.read_text("utf-8") for path in files))
+
+
+def stamp(source: str) -> str | None:
+    """Cheap text that changes whenever the content may have. None if the source offers none."""
+    if "://" in source:
+        return _remote_stamp(source)
+    with suppress(OSError):
+        stats = [path.stat() for path in _files(Path(source))]
+        return fingerprint(
+            source, [(s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for s in stats]
+        )
+    return None
+
+
+@dataclass(frozen=True)
+class ContentHashes:
+    """Hashes of files, folders and URLs. A file is read again only when its stamp changes."""
+
+    folder: Folder
+
+    def of(self, source: str | Path) -> str | None:
+        before = stamp(str(source))
+        if known := self.recall(before):
+            return known
+        if before is None:
+            return None
+        root = Path(source)
+        parts = {str(path.relative_to(root)): hash_stream(path.open("rb")) for path in _files(root)}
+        digest = parts.get(".") or f"xxh128:{fingerprint(parts)}"
+        if stamp(str(source)) == before:
+            self.folder.write(before, digest.encode())
+        return digest
+
+    def recall(self, stamped: str | None) -> str | None:
+        """The hash that a source had when it bore this stamp, if that is known."""
+        if stamped is None or stamped.startswith(TAG):
+            return stamped
+        return (self.folder.read(stamped) or b"").decode() or None
+
+
+def _files(path: Path) -> list[Path]:
+    return sorted(each for each in path.rglob("*") if each.is_file()) if path.is_dir() else [path]
+
+
+def _remote_stamp(url: str) -> str | None:
+    import fsspec
+
+    with suppress(OSError, ImportError, ValueError):
+        fs, path = fsspec.url_to_fs(url, use_listings_cache=False)
+        info = fs.info(path)
+        entries = fs.find(path, detail=True).values() if info["type"] == "directory" else [info]
+        tags = [entry.get("ETag") or entry.get("Last-Modified") for entry in entries]
+        if tags and all(tags):
+            return TAG + (tags[0].strip('"') if len(tags) == 1 else fingerprint(tags))
+    return None

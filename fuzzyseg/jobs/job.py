@@ -1,0 +1,170 @@
+"""A run in progress: what its stages share, and the checks made before any of them."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fuzzyseg.core.box import NO_REACH
+from fuzzyseg.core.errors import InputError
+from fuzzyseg.core.legend import Legend
+from fuzzyseg.core.mosaic import Mosaic
+from fuzzyseg.export import file_names
+from fuzzyseg.jobs.disk import check_disk
+from fuzzyseg.jobs.hashing import ContentHashes, code_hash, fingerprint
+from fuzzyseg.jobs.outputs import METRICS, RECORD, Outputs
+from fuzzyseg.jobs.provenance import Provenance, versions
+from fuzzyseg.jobs.request import Request
+from fuzzyseg.jobs.result_zarr import RESULT
+from fuzzyseg.jobs.workspace import Workspace, open_workspace
+from fuzzyseg.params import Params
+from fuzzyseg.postprocess import check
+from fuzzyseg.segmentation.labelling import Labeller
+from fuzzyseg.segmentation.model import FittedModel
+from fuzzyseg.segmentation.training import Training
+from fuzzyseg.tiling.cluster import ClusterRunner, connect
+from fuzzyseg.tiling.folders import Folder, folder_at
+from fuzzyseg.tiling.layers import ClassMap
+from fuzzyseg.tiling.planning import Plan, count_workers, plan_tiles
+from fuzzyseg.tiling.runner import Progress, Runner, no_progress
+
+if TYPE_CHECKING:
+    from fuzzyseg.evaluate.truth import Truth
+
+MODEL = "model.json"
+TABLE = "classes.csv"
+POINTS = "points.csv"
+REPORT = "report.html"
+
+logger = logging.getLogger("fuzzyseg")
+
+
+@dataclass(eq=False, repr=False)
+class Job:
+    request: Request
+    mosaic: Mosaic
+    truth: "Truth | None"
+    previous: FittedModel | None
+    outputs: Outputs
+    workspace: Workspace
+    saved: Folder
+    """The model and tiles that an earlier run left, or that this one leaves for the next."""
+    provenance: Provenance
+    runner: Runner
+    """For passes that store their pixels and return summaries: the cluster, if there is one."""
+    timings: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    # The stages fill these in, in this order.
+    training: Training | None = None
+    """Only while a model is being fitted."""
+    model: FittedModel = field(init=False)
+    labeller: Labeller = field(init=False)
+    plan: Plan = field(init=False)
+    raw: ClassMap = field(init=False)
+    digest: Any = field(init=False)
+    final: ClassMap = field(init=False)
+    legend: Legend = field(init=False)
+    metrics: dict[str, Any] = field(init=False)
+
+    @property
+    def params(self) -> Params:
+        return self.request.params
+
+    @property
+    def local_runner(self) -> Runner:
+        """For passes that return pixels, which must not travel through a scheduler."""
+        return Runner(self.runner.workers, self.runner.progress)
+
+    def tell(self, *notes: str) -> None:
+        """Say each thing once, and keep it for the report and `run.json`."""
+        for note in notes:
+            if note not in self.notes:
+                self.notes.append(note)
+                logger.warning(note)
+
+
+@contextmanager
+def open_job(request: Request, progress: Progress = no_progress) -> Iterator[Job]:
+    """Refuse what is bound to fail, then hold `--out` for as long as the stages run."""
+    params, resources = request.params, request.resources
+    mosaic = request.open_mosaic()
+    model, previous = load_model(request.model, mosaic), load_model(request.previous, mosaic)
+    classes = model.classes if model else params.segment.classes
+    check_class_settings(params, None if classes == "auto" else classes, mosaic)
+    plan_tiles(mosaic.grid, len(mosaic.band_names), NO_REACH, resources)
+    truth = None
+    if request.truth:
+        from fuzzyseg.evaluate import open_truth
+
+        truth = open_truth(request.truth, mosaic.grid, params.evaluate)
+
+    with ExitStack() as stack:
+        runner = Runner(count_workers(resources), progress)
+        if resources.scheduler:
+            runner = stack.enter_context(connect(resources.scheduler, runner))
+        out = folder_at(request.out)
+        workspace = stack.enter_context(open_workspace(out))
+        hashes = request.hashes or ContentHashes(workspace.folder / "hashes")
+        provenance = Provenance.begin(request, mosaic, hashes)
+        outputs = Outputs(out, provenance.files)
+        written = [*file_names(mosaic.grid, params.output), RESULT, MODEL, METRICS, TABLE, RECORD]
+        outputs.check([*written, REPORT] if params.output.report else written)
+        if isinstance(runner, ClusterRunner):
+            _check_workers(runner, workspace.scratch)
+
+        settings = _labelling_settings(request, mosaic, model, previous)
+        saved = workspace.saved_work(settings, provenance.scene_stamps, hashes)
+        check_disk(mosaic, params, classes, out, resumed=bool(saved.names()))
+        if model:
+            saved.write(MODEL, model.model_dump_json().encode())
+        job = Job(request, mosaic, truth, previous, outputs, workspace, saved, provenance, runner)
+        job.tell(*mosaic.notes)
+        yield job
+
+
+def check_class_settings(params: Params, classes: int | None, mosaic: Mosaic) -> None:
+    """Refuse clean-up steps, names and colours that do not suit the grid or the class count."""
+    check(params.postprocess, classes, mosaic.grid)
+    if classes:
+        Legend.of(len(params.postprocess.groups(classes)), params.output)
+
+
+def load_model(given: str | Path | FittedModel | None, mosaic: Mosaic) -> FittedModel | None:
+    model = FittedModel.load(given) if isinstance(given, str | Path) else given
+    if model:
+        model.check_bands(mosaic)
+    return model
+
+
+def _labelling_settings(request: Request, mosaic: Mosaic, *models: FittedModel | None) -> str:
+    """Everything but the sources' content that decides the raw labels."""
+    return fingerprint(
+        request.params.model_dump(exclude={"postprocess", "evaluate", "output"}),
+        [model and model.model_dump_json() for model in models],
+        (mosaic.grid, mosaic.band_names, [Path(source).name for source in mosaic.sources]),
+        (request.mosaic_identity(), request.resources.device, code_hash(), versions()),
+    )
+
+
+def _check_workers(runner: ClusterRunner, scratch: Folder) -> None:
+    """Chunks written to a worker's own disk would read as nodata here."""
+    scratch.write("probe", b"")
+    for address, (sees, code) in runner.client.run(partial(_probe, scratch)).items():
+        if not sees:
+            raise InputError(
+                f"The worker at {address} cannot see --out. Give a folder that every worker "
+                "mounts at the same path, or an s3:// URL that they all have credentials for."
+            )
+        if code != code_hash():
+            raise InputError(
+                f"The worker at {address} runs another version of fuzzyseg. "
+                "Install the same one everywhere, and restart the workers."
+            )
+
+
+def _probe(scratch: Folder) -> tuple[bool, str]:
+    return scratch.read("probe") is not None, code_hash()

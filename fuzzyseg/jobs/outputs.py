@@ -1,0 +1,115 @@
+"""The files in `--out`: which of them are ours, and replacing those all together."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from fuzzyseg.core.errors import InputError
+from fuzzyseg.jobs.hashing import hash_stream
+from fuzzyseg.jobs.result_zarr import GENERATOR, MEMBERS, RESULT, read_attributes
+from fuzzyseg.tiling.folders import Folder
+from fuzzyseg.tiling.zarr_store import METADATA
+
+WORK = ".fuzzyseg"
+RECORD = "run.json"
+METRICS = "metrics.json"
+LEDGER = "outputs.json"
+SIDECAR = ".aux.xml"
+SIGNATURE = json.dumps(GENERATOR).strip("{}").encode()
+
+
+@dataclass(frozen=True)
+class Outputs:
+    folder: Folder
+    inputs: Collection[str] = ()
+    """Absolute paths and URLs that the run reads. They stay, whoever wrote them."""
+
+    def check(self, names: Iterable[str]) -> None:
+        """Refuse if writing these names would replace anything but our own, unread, files."""
+        self._refuse(names, self.replaceable())
+
+    def is_taken(self, name: str) -> bool:
+        return name in self.folder.names() and name not in self.replaceable()
+
+    def replaceable(self) -> set[str]:
+        """What an earlier run wrote, nobody has changed, and this run does not read."""
+        present, recorded = set(self.folder.names()), self._recorded()
+        ours = {
+            name for name in present if self._is_ours(name, recorded) and not self._is_read(name)
+        }
+        # A GIS adds statistics to a raster's sidecar just by opening it.
+        rasters = ours | (recorded.keys() - present)
+        return ours | ({raster + SIDECAR for raster in rasters} & present)
+
+    def replace(self, staged: Folder, hashes: Mapping[str, str], retired: Folder) -> None:
+        """Swap the earlier result for the staged one, or leave it whole.
+
+        The labels and `run.json` leave first and arrive last, so a folder that is caught
+        between the two results by a kill does not look finished.
+        """
+        earlier, names = self.replaceable(), staged.names()
+        self._refuse(names, earlier)
+        recorded = self._recorded()
+        ledger = {name: sorted(recorded[name]) for name in earlier}
+        for name, digest in hashes.items():
+            ledger[name] = [digest, *ledger.get(name, ())]
+        self._write_ledger(ledger)
+        with ExitStack() as undo:
+            for name in sorted(earlier, key=_finality, reverse=True):
+                self.folder.move(name, retired)
+                undo.callback(retired.move, name, self.folder)
+            for name in sorted(names, key=_finality):
+                staged.move(name, self.folder)
+                undo.callback(self.folder.move, name, staged)
+            undo.pop_all()
+        with suppress(OSError):
+            self._write_ledger({name: [digest] for name, digest in hashes.items()})
+
+    def _write_ledger(self, ledger: dict[str, list[str]]) -> None:
+        (self.folder / WORK).write(LEDGER, json.dumps({"outputs": ledger}).encode())
+
+    def _refuse(self, names: Iterable[str], replaceable: set[str]) -> None:
+        for name in sorted(set(names).intersection(self.folder.names()) - replaceable):
+            why = (
+                "is an input of this run" if self._is_read(name) else "is not as fuzzyseg wrote it"
+            )
+            raise InputError(
+                f"{self.folder / name} {why}, and the result would replace it. "
+                "Move it, or choose another --out."
+            )
+
+    def _recorded(self) -> dict[str, set[str]]:
+        """The hashes that our files may have. DVC restores `result.zarr`, but not the others."""
+        records = [read_attributes(self.folder / RESULT).get("outputs", {})]
+        for text in (self.folder.read(RECORD), (self.folder / WORK).read(LEDGER)):
+            with suppress(ValueError, KeyError, TypeError):
+                records.append(dict(json.loads(text or b"")["outputs"]))
+        recorded = defaultdict(set)
+        for record in records:
+            for name, hashes in record.items():
+                recorded[name] |= set(hashes) if isinstance(hashes, list) else {str(hashes)}
+        return recorded
+
+    def _is_ours(self, name: str, recorded: Mapping[str, set[str]]) -> bool:
+        if name == RESULT:
+            store = self.folder / RESULT
+            members = {member for member in store.names() if not member.startswith(".")}
+            # In a bucket, a store is moved piece by piece, and a kill can leave it headless.
+            headless = METADATA not in members and RESULT in recorded
+            return members <= MEMBERS and (headless or bool(read_attributes(store)))
+        with suppress(OSError):
+            if name in (RECORD, METRICS):
+                # Git, not DVC, may have put another commit's version here.
+                return SIGNATURE in (self.folder.read(name) or b"")[:100]
+            return name in recorded and hash_stream(self.folder.open(name)) in recorded[name]
+        return False
+
+    def _is_read(self, name: str) -> bool:
+        return any(Path(path).is_relative_to(str(self.folder / name)) for path in self.inputs)
+
+
+def _finality(name: str) -> tuple[bool, bool, str]:
+    return name == RECORD, name.startswith("labels.") and not name.endswith(SIDECAR), name

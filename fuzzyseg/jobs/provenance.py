@@ -1,0 +1,117 @@
+"""What a result was made from, for `run.json`."""
+
+import platform
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from threading import Lock, Thread
+from typing import Any
+
+from fuzzyseg.core.mosaic import Mosaic
+from fuzzyseg.io import redact
+from fuzzyseg.io.locations import is_url
+from fuzzyseg.jobs.hashing import ContentHashes, code_hash, stamp
+from fuzzyseg.jobs.request import Request
+
+PACKAGES = ("fuzzyseg", "numpy", "numba", "dask", "rasterio", "tifffile", "imagecodecs")
+SHAPEFILE_PARTS = (".dbf", ".prj")
+
+
+@dataclass(frozen=True)
+class Provenance:
+    request: Request
+    scene_stamps: dict[str, str | None]
+    """The files that decide the pixels, as they were when the run began."""
+    files: list[str]
+    """Those, and the truth and the corrections."""
+    cache: ContentHashes
+    started: datetime = field(default_factory=lambda: datetime.now(UTC))
+    _hashing: Lock = field(default_factory=Lock)
+
+    @classmethod
+    def begin(cls, request: Request, mosaic: Mosaic, cache: ContentHashes) -> "Provenance":
+        """Start hashing beside the run, since the inputs may be gigabytes."""
+        scene = [_absolute(source) for source in mosaic.sources]
+        others = [*files_of(request.truth), *files_of(request.params.postprocess.corrections)]
+        provenance = cls(request, {file: stamp(file) for file in scene}, scene + others, cache)
+        Thread(target=provenance._hash_ahead, daemon=True).start()
+        return provenance
+
+    def changed_files(self) -> list[str]:
+        """The scene's files that have been written to since the run began."""
+        stamps = ((file, then, stamp(file)) for file, then in self.scene_stamps.items())
+        return [redact(file) for file, then, now in stamps if then and now and now != then]
+
+    def record(self) -> dict[str, Any]:
+        request, finished = self.request, datetime.now(UTC)
+        models = {"model": request.model, "previous": request.previous}
+        given = {"truth": request.truth} | {
+            role: path for role, path in models.items() if isinstance(path, str | Path)
+        }
+        record = {
+            "started": self.started.isoformat(timespec="seconds"),
+            "finished": finished.isoformat(timespec="seconds"),
+            "seconds": round((finished - self.started).total_seconds(), 3),
+            "inputs": [{"path": file, "hash": digest} for file, digest in self._hashes().items()],
+            **{
+                role: {"path": _absolute(path), "hash": self.cache.of(_absolute(path))}
+                for role, path in given.items()
+                if path
+            },
+            "params": request.params.model_dump(mode="json"),
+            "resources": request.resources.model_dump(mode="json"),
+            "versions": versions(),
+            "code_hash": code_hash(),
+            "git_commit": _git_commit(),
+        }
+        return without_credentials(record)
+
+    def _hashes(self) -> dict[str, str | None]:
+        with self._hashing:
+            return {file: self.cache.of(file) for file in self.files}
+
+    def _hash_ahead(self) -> None:
+        # `record` asks again, so any failure is raised there.
+        with suppress(OSError):
+            self._hashes()
+
+
+def files_of(path: str | Path | None) -> list[str]:
+    """A file and, for a shapefile, the companions that hold its attributes and CRS."""
+    if not path:
+        return []
+    main = _absolute(path)
+    parts = SHAPEFILE_PARTS if main.lower().endswith(".shp") else ()
+    companions = (Path(main).with_suffix(suffix) for suffix in parts)
+    return [main, *(str(companion) for companion in companions if companion.exists())]
+
+
+def without_credentials(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: without_credentials(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [without_credentials(each) for each in value]
+    return redact(value) if isinstance(value, str) else value
+
+
+@cache
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
+
+
+def _absolute(location: str | Path) -> str:
+    return str(location) if is_url(str(location)) else str(Path(location).resolve())
+
+
+def _git_commit() -> str | None:
+    """Of the repository that the run was started in, if any."""
+    with suppress(OSError):
+        asked = subprocess.run(
+            ["git", "rev-parse", "--verify", "HEAD"], capture_output=True, text=True
+        )
+        return asked.stdout.strip() or None
+    return None

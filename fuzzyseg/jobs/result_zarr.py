@@ -1,0 +1,73 @@
+"""`result.zarr`: the map's layers with their coordinates, laid out for xarray and rioxarray."""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from fuzzyseg.core.grid import Grid
+from fuzzyseg.core.legend import Legend
+from fuzzyseg.tiling.folders import Folder
+from fuzzyseg.tiling.layers import ClassMap
+from fuzzyseg.tiling.zarr_store import METADATA, ZarrLayer, array_metadata, encode
+
+RESULT = "result.zarr"
+FORMAT_VERSION = 1
+GENERATOR = {"generator": "fuzzyseg"}
+LAYERS = ("labels", "confidence", "memberships")
+MEMBERS = {METADATA, *LAYERS, "class", "x", "y", "spatial_ref"}
+
+
+def write_result(
+    folder: Folder, class_map: ClassMap, grid: Grid, legend: Legend, outputs: dict[str, str]
+) -> None:
+    """Chunks are linked from the stores that hold them, never decoded."""
+    members = _write_coordinates(folder, class_map, grid)
+    # CF attributes are how rioxarray finds the CRS.
+    placed = {"grid_mapping": "spatial_ref", "coordinates": "spatial_ref"} if grid.transform else {}
+    described = {"class_names": legend.names, "class_colours": legend.colours}
+    for name in LAYERS:
+        if isinstance(layer := getattr(class_map, name), ZarrLayer):
+            layer.copy_chunks(folder / name)
+            members[name] = layer.metadata(placed | (described if name == "labels" else {}))
+    for name, metadata in members.items():
+        (folder / name).write(METADATA, _as_json(metadata))
+
+    known = {key: value for key, value in asdict(grid).items() if value}
+    attributes = {"format_version": FORMAT_VERSION, "grid": known, "outputs": outputs}
+    consolidated = {"kind": "inline", "must_understand": False, "metadata": members}
+    group = {"zarr_format": 3, "node_type": "group", "attributes": GENERATOR | attributes}
+    folder.write(METADATA, _as_json(group | {"consolidated_metadata": consolidated}))
+
+
+def read_attributes(folder: Folder) -> dict[str, Any]:
+    """Empty unless fuzzyseg wrote the store."""
+    with suppress(ValueError, KeyError, TypeError):
+        attributes = json.loads(folder.read(METADATA) or b"")["attributes"]
+        if GENERATOR.items() <= attributes.items():
+            return attributes
+    return {}
+
+
+def _write_coordinates(folder: Folder, class_map: ClassMap, grid: Grid) -> dict[str, Any]:
+    axes = {"class": np.arange(1, class_map.classes + 1)} if class_map.memberships else {}
+    members = {}
+    if grid.transform:
+        a, b, c, d, e, f = grid.transform
+        reference = {"GeoTransform": " ".join(str(float(term)) for term in (c, a, b, f, d, e))}
+        reference |= {"crs_wkt": grid.crs} if grid.crs else {}
+        members["spatial_ref"] = array_metadata({}, (), np.dtype(np.int32), reference)
+        # A rotated grid has no coordinate that follows one axis alone.
+        if b == d == 0:
+            _, rows, columns = grid.shape
+            axes |= {"y": f + e * (np.arange(rows) + 0.5), "x": c + a * (np.arange(columns) + 0.5)}
+    for name, values in axes.items():
+        (folder / name).write("c.0", encode(values))
+        members[name] = array_metadata({name: values.size}, values.shape, values.dtype, {})
+    return members
+
+
+def _as_json(metadata: dict[str, Any]) -> bytes:
+    return json.dumps(metadata, indent=1).encode()

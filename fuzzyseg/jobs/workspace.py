@@ -1,0 +1,102 @@
+"""The hidden folder in `--out` where a run builds its result and keeps work for the next."""
+
+import json
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from fuzzyseg.core.errors import InputError
+from fuzzyseg.jobs.hashing import ContentHashes
+from fuzzyseg.jobs.locking import Busy, hold
+from fuzzyseg.jobs.outputs import WORK
+from fuzzyseg.tiling.folders import BucketFolder, DiskFolder, Folder
+
+__all__ = ["Busy", "Journal", "Workspace", "open_workspace"]
+
+SAVED_KEY = "saved.json"
+
+
+@dataclass(frozen=True)
+class Journal:
+    """A digest for each finished tile, written after the tile's chunks."""
+
+    folder: Folder
+
+    def get(self, index: int) -> bytes | None:
+        return self.folder.read(str(index)) or None
+
+    def put(self, index: int, digest: bytes) -> None:
+        self.folder.write(str(index), digest)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    folder: Folder
+    scratch: Folder
+    """Emptied when the run ends."""
+    files: Path
+    """Where the result's files are written, which must be a disk even if `--out` is not."""
+
+    def saved_work(
+        self, settings: str, stamps: Mapping[str, str | None], hashes: ContentHashes
+    ) -> Folder:
+        """The folder of work done with these settings and sources. Any other is deleted.
+
+        Sources are compared by their stamps first, so a new run never waits for a hash.
+        """
+        earlier = json.loads(self.folder.read(SAVED_KEY) or b"{}")
+        unchanged = earlier.get("settings") == settings and all(
+            now and (now == then or ((known := hashes.recall(then)) and known == hashes.of(source)))
+            for (source, now), then in zip(stamps.items(), earlier["stamps"], strict=True)
+        )
+        # A new name each time, since tasks of a killed run may still be writing on a cluster.
+        name = earlier["name"] if unchanged else uuid.uuid4().hex
+        key = {"settings": settings, "stamps": list(stamps.values()), "name": name}
+        self.folder.write(SAVED_KEY, json.dumps(key).encode())
+        return keep_only(self.folder / "saved", name)
+
+    def forget_saved_work(self) -> None:
+        self.folder.remove(SAVED_KEY)
+
+    def stage_files(self) -> Folder:
+        """The result's files, on the same storage as `--out`."""
+        staged = self.scratch / "result"
+        if isinstance(staged, BucketFolder):
+            for path in self.files.iterdir():
+                staged.fs.put_file(str(path), f"{staged.key}/{path.name}")
+        return staged
+
+
+def keep_only(folder: Folder, name: str) -> Folder:
+    """`folder / name`, after deleting the folders beside it."""
+    for other in folder.names():
+        if other != name:
+            folder.remove(other)
+    return folder / name
+
+
+@contextmanager
+def open_workspace(out: Folder) -> Iterator[Workspace]:
+    folder = out / WORK
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(hold(folder, str(out)))
+            folder.write(".gitignore", b"*\n")
+        except (PermissionError, FileExistsError, FileNotFoundError, NotADirectoryError) as error:
+            raise InputError(
+                f"Cannot write in {out}: {error.strerror or error}. Choose another --out."
+            ) from error
+        scratch = keep_only(folder / "scratch", uuid.uuid4().hex)
+        if isinstance(scratch, DiskFolder):
+            files = scratch.path / "result"
+            files.mkdir(parents=True)
+        else:
+            files = Path(stack.enter_context(TemporaryDirectory(prefix="fuzzyseg-")))
+        try:
+            yield Workspace(folder, scratch, files)
+        finally:
+            with suppress(OSError):
+                folder.remove("scratch")

@@ -1,0 +1,48 @@
+import pytest
+
+from fuzzyseg.core.errors import InputError
+from fuzzyseg.core.grid import Grid
+from fuzzyseg.params.resources import Resources
+from fuzzyseg.tiling.planning import plan_tiles
+
+FLAT_HALO = (0, 12, 12)
+LARGE = Grid((1, 20_000, 20_000))
+
+
+@pytest.mark.parametrize(
+    ("shape", "planes", "halo", "tile"),
+    [
+        ((1, 200_000, 200_000), 12, FLAT_HALO, (1, 1024, 1024)),
+        ((1, 20_000, 20_000), 300, FLAT_HALO, (1, 256, 256)),
+        ((1, 1000, 1000), 12, FLAT_HALO, (1, 512, 512)),
+        ((1, 300, 400), 12, FLAT_HALO, (1, 300, 400)),
+        ((512, 512, 512), 12, (12, 12, 12), (128, 128, 128)),
+        ((5, 5000, 5000), 12, (12, 12, 12), (5, 512, 512)),
+    ],
+)
+@pytest.mark.parametrize("workers", [1, 4])
+def test_default_tiles_follow_the_data_and_not_the_machine(shape, planes, halo, tile, workers):
+    resources = Resources(workers=workers, memory="64GB")
+
+    assert plan_tiles(Grid(shape), planes, halo, resources).tiles.tile == tile
+
+
+def test_a_budget_shrinks_the_tiles():
+    plan = plan_tiles(LARGE, 30, FLAT_HALO, Resources(memory="400MB", workers=4))
+
+    assert plan.memory <= 400e6
+    assert (plan.tiles.tile, plan.workers) == ((1, 256, 256), 4)
+
+
+def test_a_budget_drops_threads_when_the_tile_is_fixed():
+    assert plan_tiles(LARGE, 30, FLAT_HALO, Resources(memory="450MB", tile=1024)).workers == 1
+
+
+def test_a_refusal_gives_the_need_and_the_limit():
+    with pytest.raises(InputError, match=r"needs 12\.3 GB of memory.*limit is 1\.0 GB"):
+        plan_tiles(LARGE, 30, (0, 0, 0), Resources(memory="1GB", tile=10_000))
+
+
+def test_too_many_tiles_are_refused():
+    with pytest.raises(InputError, match="4,000,000 tiles"):
+        plan_tiles(LARGE, 3, FLAT_HALO, Resources(tile=10))
