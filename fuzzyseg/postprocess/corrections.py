@@ -1,0 +1,71 @@
+"""A reviewer's polygons, which have the last word on the pixels that they cover."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fuzzyseg.core.box import Box
+from fuzzyseg.core.errors import InputError
+from fuzzyseg.core.grid import Grid
+from fuzzyseg.params.clustering import MAX_CLASSES
+from fuzzyseg.params.postprocess import PostprocessParams
+
+if TYPE_CHECKING:
+    from fuzzyseg.io.vectors import Features
+
+UNTOUCHED = 255
+
+
+@dataclass(frozen=True)
+class Corrections:
+    features: "Features"
+    classes: np.ndarray
+    """For each feature. Where they overlap, the later one counts."""
+
+    @classmethod
+    def read(
+        cls, params: PostprocessParams, classes: int | None, grid: Grid
+    ) -> "Corrections | None":
+        """None when there is nothing to correct."""
+        if params.corrections is None:
+            return None
+        from fuzzyseg.io import redact
+        from fuzzyseg.io.vectors import read_features
+
+        source = f"postprocess.corrections: {redact(params.corrections)}"
+        features = read_features(params.corrections, grid)
+        if not len(features.geometries):
+            return None
+        columns = {name.casefold(): column for name, column in features.columns.items()}
+        column = columns.get(params.corrections_field.casefold())
+        if column is None:
+            raise InputError(
+                f"{source} has no field '{params.corrections_field}'. Add it, or set "
+                f"postprocess.corrections_field to one of: {', '.join(features.columns)}."
+            )
+        numbers = [_class_number(value, classes or MAX_CLASSES, source) for value in column]
+        return cls(features, np.array(numbers, np.uint8))
+
+    def apply(self, labels: np.ndarray, box: Box) -> np.ndarray:
+        burnt = self._burn(box)
+        return np.where(burnt == UNTOUCHED, labels, burnt)
+
+    def covers(self, box: Box) -> np.ndarray | None:
+        """The corrected pixels, if there are any."""
+        covered = self._burn(box) != UNTOUCHED
+        return covered if covered.any() else None
+
+    def _burn(self, box: Box) -> np.ndarray:
+        return self.features.burn(self.classes, box, fill=UNTOUCHED)
+
+
+def _class_number(value: Any, classes: int, source: str) -> int:
+    """A GIS may have saved the number as a real or as text."""
+    try:
+        return range(classes + 1).index(float(value))  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{source} has a polygon of class '{value}'. Give each polygon a class number "
+            f"from 1 to {classes}, or 0 to leave its pixels unassigned."
+        ) from None

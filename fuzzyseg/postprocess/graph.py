@@ -1,0 +1,113 @@
+"""Regions as a graph, and which neighbour each small one joins."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit, uint64
+
+from fuzzyseg.postprocess.regions import Joined
+
+STAYING_BONUS = 1 << 62
+
+
+class Nodes(NamedTuple):
+    """Columns with an entry per region, or per piece of one."""
+
+    classes: np.ndarray
+    sizes: np.ndarray
+    """Integers, so that their sums do not depend on where the seams are."""
+    firsts: np.ndarray
+    """The flat index in the mosaic of the first pixel: a name that no tiling changes."""
+    pinned: np.ndarray
+    """Whether it stays however small it is."""
+    costs: np.ndarray
+    """(nodes, classes) when small regions are re-judged, and otherwise (nodes, 0)."""
+
+    @classmethod
+    def concatenate(cls, lists: Sequence["Nodes"]) -> "Nodes":
+        return cls(*map(np.concatenate, zip(*lists, strict=True)))
+
+    def take(self, which: np.ndarray) -> "Nodes":
+        return Nodes(*(column[which] for column in self))
+
+    def combined(self, joined: Joined) -> "Nodes":
+        """The wholes that these nodes are parts of."""
+        return Nodes(
+            self.classes[joined.heads],
+            joined.combine(np.add, self.sizes),
+            joined.combine(np.minimum, self.firsts),
+            joined.combine(np.maximum, self.pinned.view(np.uint8)).view(bool),
+            joined.combine(np.add, self.costs) if self.costs.size else self.costs[joined.heads],
+        )
+
+    def small(self, minimum: int) -> np.ndarray:
+        return (self.sizes < minimum) & (self.classes != 0) & ~self.pinned
+
+    def standings(self, small: np.ndarray) -> np.ndarray:
+        """How good a neighbour each is: one that stays first, then by size; -1 for label 0."""
+        standings = self.sizes + ~small * STAYING_BONUS
+        standings[self.classes == 0] = -1
+        return standings
+
+    def choices(self, neighbours: np.ndarray, standings: np.ndarray) -> np.ndarray:
+        """Each node's best neighbour among the pairs (node, neighbour); itself if it has none.
+
+        If there are costs, the fit of a staying neighbour's class counts before its size.
+        """
+        if self.costs.size:
+            node, neighbour = neighbours.T
+            fit = self.costs[node, self.classes[neighbour].astype(int) - 1]
+            fit[standings[neighbour] < STAYING_BONUS] = np.inf
+            best_fit = np.full(len(standings), np.inf)
+            np.fmin.at(best_fit, node, fit)
+            neighbours = neighbours[~(fit > best_fit[node])]
+        choices = np.arange(len(standings))
+        _choose(neighbours, standings, self.firsts, choices)
+        return choices
+
+    def chain_ends(self, choices: np.ndarray) -> np.ndarray:
+        """Overwrite each choice with the node where its chain of choices ends.
+
+        Since all rank small neighbours alike, a chain can loop only between two nodes that
+        choose each other. It ends at the larger.
+        """
+        _follow(choices, self.sizes, self.firsts)
+        return choices
+
+
+@njit(cache=True, nogil=True)
+def tie_break(first: int) -> int:
+    """A one-to-one hash of a region's first pixel.
+
+    By plain position, every speck of a regular pattern would choose the one before it, in chains
+    as long as the mosaic.
+    """
+    mixed = uint64(first) * uint64(0x9E3779B97F4A7C15)
+    return (mixed ^ mixed >> uint64(32)) * uint64(0x9E3779B97F4A7C15)
+
+
+@njit(cache=True, nogil=True)
+def _choose(
+    neighbours: np.ndarray, standings: np.ndarray, firsts: np.ndarray, choices: np.ndarray
+) -> None:
+    for pair in range(len(neighbours)):
+        node, rival = uint64(neighbours[pair, 0]), uint64(neighbours[pair, 1])
+        best = uint64(choices[node])
+        lead = standings[rival] - standings[best]
+        wins_tie = tie_break(firsts[rival]) > tie_break(firsts[best])
+        better = ((best == node) | (lead + wins_tie > 0)) & (standings[rival] >= 0)
+        choices[node] = best + (rival - best) * uint64(better)  # A branch would be a coin toss.
+
+
+@njit(cache=True, nogil=True)
+def _follow(choices: np.ndarray, sizes: np.ndarray, firsts: np.ndarray) -> None:
+    for node in range(len(choices)):
+        other = choices[node]
+        if choices[other] == node:
+            lead = sizes[node] - sizes[other]
+            if lead > 0 or (lead == 0 and firsts[node] < firsts[other]):
+                choices[node] = node
+    for node in range(len(choices)):
+        while choices[choices[node]] != choices[node]:
+            choices[node] = choices[choices[node]]
