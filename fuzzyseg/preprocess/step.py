@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -9,6 +10,9 @@ from pydantic import BaseModel, ConfigDict
 from fuzzyseg.core.box import NO_REACH, Box, Triple
 from fuzzyseg.core.grid import Grid
 from fuzzyseg.core.mosaic import Block
+
+if TYPE_CHECKING:
+    from fuzzyseg.preprocess.sample import Sample
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,17 @@ class Step(BaseModel):
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
+
+    per_scene: ClassVar[bool] = False
+    """Whether a saved model must call `for_scene` before it labels another scene."""
+
+    def fitted(self, sample: "Sample") -> Self:
+        """This step with whatever it learns from the training sample."""
+        return self
+
+    def for_scene(self, sample: "Sample") -> Self:
+        """This step with what belongs to one scene, such as its lighting, estimated afresh."""
+        return self
 
     def reach(self, grid: Grid) -> Triple:
         return NO_REACH

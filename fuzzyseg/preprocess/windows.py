@@ -95,6 +95,18 @@ def as_float32(block: Block) -> np.ndarray:
         return block.values.astype(np.float32, copy=False)
 
 
+def filled(block: Block) -> np.ndarray:
+    """A float32 copy of a block's values with 0 at nodata, which is safe to compute on."""
+    return np.where(block.valid, as_float32(block), 0)
+
+
+def brightness(block: Block) -> np.ndarray:
+    """The (z, y, x) mean of the bands, 0 at nodata."""
+    # Unlike `np.mean`, this adds in the same order whatever the block's shape.
+    bands = filled(block)
+    return sum(bands[1:], bands[0]) / len(bands)
+
+
 @njit(cache=True, nogil=True)
 def _correlate(lines: np.ndarray, stride: int, taps: np.ndarray, out: np.ndarray) -> None:
     """Add weighted copies of each line to `out`, shifted by multiples of `stride`.

@@ -1,0 +1,166 @@
+"""A smooth multiplicative field: an MRI coil's bias, or uneven light.
+
+Two flat spots that lie near each other and look alike are probably of one class, so what
+differs between them is the field. A polynomial is fitted to many such log ratios. Unlike
+sharpening the whole histogram, this needs no class count, and does not mistake a region that
+is rich in a bright class for one that is brightly lit.
+"""
+
+import itertools
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+
+from fuzzyseg.core.box import Triple
+from fuzzyseg.core.errors import InputError
+from fuzzyseg.core.mosaic import Block
+from fuzzyseg.preprocess.sample import Sample
+from fuzzyseg.preprocess.step import Place, Step
+from fuzzyseg.preprocess.texture import local_deviation
+from fuzzyseg.preprocess.windows import (
+    brightness,
+    filled,
+    gaussian_taps,
+    weighted_mean,
+    window_mean,
+)
+
+_DEGREE = 6
+_POINTS = 20_000
+_FLAT_SHARE = 0.3
+_PAIRS_DRAWN = 500_000
+_NEAR_SHARE = 0.06
+_ROUNDS = 24
+_FIRST_TOLERANCE, _LAST_TOLERANCE = 0.1, 0.015
+"""The log ratio up to which two spots look alike. It narrows as the field is removed."""
+
+
+class BiasField(Step):
+    """The field comes from the sample, so dividing by it needs no halo."""
+
+    per_scene: ClassVar[bool] = True
+    step: Literal["bias_field"] = "bias_field"
+    stiffness: float
+    level: float | None = None
+    """The log brightness of the training scene's bright class, which other scenes are given."""
+    terms: tuple[tuple[Triple, float], ...] = ()
+    """The log field: powers of z, y and x, which run from -1 to 1, and their coefficient."""
+    limits: tuple[float, float] = (0.0, 0.0)
+    """The log field's range where it was measured. Polynomials run wild elsewhere."""
+
+    def fitted(self, sample: Sample) -> Self:
+        return self.for_scene(sample)
+
+    def for_scene(self, sample: Sample) -> Self:
+        rng = np.random.default_rng(0)
+        logs, roughness, position = _observe(sample, rng)
+        flat = roughness <= np.quantile(roughness, _FLAT_SHARE)
+        powers = _powers(np.ptp(position, axis=1) > 0)
+        design = np.stack([_monomial(list(position), power) for power in powers], axis=1)
+        coefficients = _fit_ratios(
+            design[flat],
+            logs[flat],
+            _near_pairs(position[:, flat], rng),
+            self.stiffness * _bending(design, np.sum(powers, axis=1)),
+            noise=1.5 * float(np.median(roughness[flat] / np.exp(logs[flat]))),
+        )
+        field = design @ coefficients
+        # The constant keeps the training scene's units, and brings later scenes to them.
+        bright = float(np.quantile(logs - field, 0.9))
+        level = bright + float(np.median(field)) if self.level is None else self.level
+        coefficients[0] += bright - level
+        field += bright - level
+        return self.model_copy(
+            update={
+                "level": level,
+                "terms": tuple(zip(powers, coefficients.tolist(), strict=True)),
+                "limits": (float(field.min()), float(field.max())),
+            }
+        )
+
+    def apply(self, block: Block, place: Place) -> Block:
+        z, y, x = (at.astype(np.float32) for at in _unit_position(place))
+        field = np.zeros(block.valid.shape, np.float32)
+        # Horner's rule in x leaves only that axis to be worked at full size.
+        for order in range(_DEGREE, -1, -1):
+            field *= x
+            field += sum(
+                coefficient * _monomial([z, y], power[:2])
+                for power, coefficient in self.terms
+                if power[2] == order
+            )
+        gain = np.exp(-np.clip(field, *self.limits))
+        return Block(filled(block) * gain, block.valid)
+
+
+def _unit_position(place: Place) -> list[np.ndarray]:
+    return [
+        (2.0 * at + 1) / size - 1
+        for at, size in zip(place.coordinates, place.grid.shape, strict=True)
+    ]
+
+
+def _powers(varies: np.ndarray) -> list[Triple]:
+    """The polynomial's terms over the axes that vary, lowest order first."""
+    ranges = [range(_DEGREE + 1 if used else 1) for used in varies]
+    return sorted(
+        ((z, y, x) for z, y, x in itertools.product(*ranges) if z + y + x <= _DEGREE), key=sum
+    )
+
+
+def _monomial(position: list[np.ndarray], power: tuple[int, ...]) -> np.ndarray:
+    product = np.ones_like(position[0])
+    for at, exponent in zip(position, power, strict=True):
+        for _ in range(exponent):
+            product = product * at
+    return product
+
+
+def _observe(sample: Sample, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """The log brightness, the roughness and the (axis, point) position of some lit pixels."""
+    valid, grid = sample.block.valid, sample.place.grid
+    taps = gaussian_taps(1, grid)
+    smooth = weighted_mean(brightness(sample.block), valid, taps)
+    low, high = np.percentile(smooth[sample.counted], [10, 99.9])
+    if high <= 0 or low < -0.2 * high:
+        raise InputError(
+            "features.bias_field divides by a field, which needs positive intensities, but this "
+            "image is blank or largely negative. Set features.bias_field=false."
+        )
+    # Air and shadow hold only noise, which no field scales, and darken what lies beside them.
+    lit = valid & (smooth > 0.1 * high)
+    inner = window_mean(Block(lit[None], np.ones_like(lit)), grid.reach(1))[0] == 1
+    usable = np.flatnonzero(sample.core & (inner if (sample.core & inner).any() else lit))
+    at = np.unravel_index(rng.choice(usable, min(len(usable), _POINTS), replace=False), lit.shape)
+    position = [np.broadcast_to(axis, lit.shape)[at] for axis in _unit_position(sample.place)]
+    roughness = local_deviation(smooth, valid, taps)[at]
+    return np.log(smooth[at], dtype=np.float64), roughness, np.array(position)
+
+
+def _near_pairs(position: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    pairs = rng.integers(position.shape[1], size=(2, _PAIRS_DRAWN))
+    distances = sum((axis[pairs[0]] - axis[pairs[1]]) ** 2 for axis in position)
+    return pairs[:, np.argsort(distances, kind="stable")[: int(_NEAR_SHARE * _PAIRS_DRAWN)]]
+
+
+def _bending(design: np.ndarray, orders: np.ndarray) -> np.ndarray:
+    """A penalty on the coefficients that rises steeply with the order they add to the field.
+
+    High orders can follow anatomy, so they must earn their place; ramps and bowls are free.
+    """
+    triangle = np.linalg.qr(design / np.sqrt(len(design)), mode="r")
+    return triangle.T * (orders[: len(triangle)] / 8) ** 6 @ triangle
+
+
+def _fit_ratios(
+    design: np.ndarray, logs: np.ndarray, pairs: np.ndarray, penalty: np.ndarray, noise: float
+) -> np.ndarray:
+    """Least squares on the pairs' log ratios, reweighted to drop pairs of different classes."""
+    spans, ratios = design[pairs[0]] - design[pairs[1]], logs[pairs[0]] - logs[pairs[1]]
+    coefficients = np.zeros(design.shape[1])
+    narrowing = np.geomspace(_FIRST_TOLERANCE, _LAST_TOLERANCE, _ROUNDS // 2)
+    for tolerance in np.pad(narrowing, (0, _ROUNDS // 2), "edge").clip(min=noise):
+        weights = np.exp(-0.5 * ((ratios - spans @ coefficients) / tolerance) ** 2)
+        weighted = spans.T * (weights / weights.sum())
+        coefficients = np.linalg.lstsq(weighted @ spans + penalty, weighted @ ratios)[0]
+    return coefficients
