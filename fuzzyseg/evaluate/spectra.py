@@ -26,7 +26,16 @@ class Spectra:
         moments = self.moments
         if class_map.labels is not self.labels:
             moments = self._after_clean_up(class_map, runner)
-        return [_figures(*moments[:, index]) for index in range(class_map.classes)]
+        figures = _means_and_spreads(moments)
+        # What should be 0 comes out as rounding noise, whose digits vary with the tiling.
+        figures[abs(figures) < 1e-12 * abs(_means_and_spreads(self.moments)).max(axis=(0, 1))] = 0
+        return [
+            {
+                key: [rounded(value, digits) for value in values[index]] if count else None
+                for key, digits, values in zip(("mean", "spread"), (9, 6), figures, strict=True)
+            }
+            for index, count in enumerate(moments[0, : class_map.classes, 0])
+        ]
 
     def _after_clean_up(self, class_map: ClassMap, runner: Runner) -> np.ndarray:
         classes = max(class_map.classes, self.moments.shape[1])
@@ -49,15 +58,6 @@ class Spectra:
         return [class_moments(row, each[None, None, changed], classes) for each in (before, after)]
 
 
-def _figures(
-    count: np.ndarray, means: np.ndarray, squares: np.ndarray
-) -> dict[str, list[float] | None]:
-    if not count.any():
-        return {"mean": None, "spread": None}
-    spreads = np.sqrt(np.maximum(squares, 0) / count)
-    # A mean of zero comes out as rounding noise, which has no stable digits at all.
-    means = np.where(abs(means) < 1e-7 * spreads, 0, means)
-    return {
-        "mean": [rounded(mean) for mean in means],
-        "spread": [rounded(spread, 6) for spread in spreads],
-    }
+def _means_and_spreads(moments: np.ndarray) -> np.ndarray:
+    count, means, squares = moments
+    return np.stack([means, np.sqrt(np.maximum(squares, 0) / np.maximum(count, 1))])

@@ -54,6 +54,7 @@ def write_stack(image: Image, grid: Grid, path: Path) -> None:
         colormap=image.colormap,
         resolution=(1 / x, 1 / y),
         metadata={"axes": "ZCYX", "spacing": z, "unit": "mm" if grid.spacing_in_mm else "pixel"},
+        extratags=[("GDAL_NODATA", "s", 0, str(image.nodata), True)],
         software="fuzzyseg",
     )
 

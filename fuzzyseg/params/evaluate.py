@@ -1,7 +1,21 @@
 """Parameters of the comparison with truth."""
 
+from typing import Literal
+
 from fuzzyseg.params.section import Section
 
 
 class EvaluateParams(Section):
-    pass
+    field: str | None = None
+    """The attribute or column that holds the class, for truth as polygons or points. It is
+    needed only when several could."""
+    background: bool = False
+    """Everything outside the truth's polygons is one more class, instead of unlabelled. Use it
+    when they outline every flood, burn or defect in the scene."""
+    unlabelled: float | None = None
+    """A value in the truth that means "not labelled", besides a raster's declared nodata."""
+    matching: Literal["auto", "one-to-one", "many-to-one"] = "auto"
+    """How the map's classes are paired with the truth's. `auto` is many-to-one only when the map
+    has more classes."""
+    boundaries: bool = True
+    """Measure Hausdorff distances and the false-edge rate, which take most of the time."""

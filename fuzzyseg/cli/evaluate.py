@@ -1,0 +1,28 @@
+"""`fuzzyseg evaluate`."""
+
+import json
+from typing import Annotated
+
+from typer import Argument, echo
+
+from fuzzyseg.cli.display import progress_bar
+from fuzzyseg.cli.options import ParamsFile, Settings, Workers, params_from, resources_from
+
+
+def evaluate(
+    labels: Annotated[str, Argument(help="A class map: a run's labels, or another tool's.")],
+    truth: Annotated[str, Argument(help="A raster, polygons, points, or a table of points.")],
+    params: ParamsFile = None,
+    settings: Settings = None,
+    workers: Workers = None,
+) -> None:
+    """Score a class map against truth, and print the metrics as JSON."""
+    from fuzzyseg.evaluate import evaluate_files
+    from fuzzyseg.tiling.planning import count_workers
+    from fuzzyseg.tiling.runner import Runner
+
+    chosen = params_from(params, settings=settings).evaluate
+    with progress_bar() as progress:
+        runner = Runner(count_workers(resources_from(workers=workers)), progress)
+        metrics = evaluate_files(labels, truth, chosen, runner)
+    echo(json.dumps(metrics, indent=2, allow_nan=False))

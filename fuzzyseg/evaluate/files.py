@@ -1,0 +1,64 @@
+"""Scoring a class map that is already a file, ours or another tool's."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fuzzyseg.core.box import Box
+from fuzzyseg.core.errors import InputError
+from fuzzyseg.core.grid import Grid
+from fuzzyseg.evaluate.codes import CodedRaster, reading_tiles
+from fuzzyseg.evaluate.scoring import score
+from fuzzyseg.evaluate.truth import open_truth
+from fuzzyseg.io import open_codes
+from fuzzyseg.params.evaluate import EvaluateParams
+from fuzzyseg.tiling.layers import ClassMap
+from fuzzyseg.tiling.runner import Runner
+
+
+def evaluate_files(
+    labels: str | Path,
+    truth: str | Path,
+    params: EvaluateParams | None = None,
+    runner: Runner | None = None,
+) -> dict[str, Any]:
+    """The metrics of `score`. A run's labels, left in its folder, score as they did in the run."""
+    params, runner = params or EvaluateParams(), runner or Runner()
+    mosaic = open_codes(labels)
+    grid = mosaic.grid
+    opened = open_truth(truth, grid, params, runner)
+
+    confidence = _confidence_beside(Path(labels), grid)
+    # NIfTI cannot declare nodata, but in a run's labels it is always 0.
+    raster = CodedRaster.scan(mosaic, 0 if confidence else None, runner)
+    if not len(raster.values):
+        raise InputError(f"{mosaic.name} holds only nodata. Give a map with classes in it.")
+    class_map = ClassMap(reading_tiles(mosaic), len(raster.values), raster, confidence or raster)
+    ids = [int(name) if name.isdigit() else name for name in raster.names]
+    return score(class_map, opened, grid, params, runner, ids)
+
+
+@dataclass(frozen=True)
+class _StoredLayer:
+    """A Zarr array of (z, y, x), or (y, x) for a flat image."""
+
+    array: Any
+
+    def __getitem__(self, box: Box) -> np.ndarray:
+        return self.array[box[-self.array.ndim :]].reshape(box.shape)
+
+    def __setitem__(self, box: Box, values: np.ndarray) -> None:
+        raise TypeError("a finished result is read-only")
+
+
+def _confidence_beside(labels: Path, grid: Grid) -> _StoredLayer | None:
+    """Only the run's confidence tells the pixels it left unassigned from those with no data."""
+    store = labels.parent / "result.zarr" / "confidence"
+    if not (labels.name.startswith("labels.") and store.is_dir()):
+        return None
+    import zarr
+
+    array = zarr.open_array(store, mode="r")
+    return _StoredLayer(array) if array.shape == grid.shape[-array.ndim :] else None
