@@ -1,6 +1,7 @@
 """Patches from all over a mosaic, laid out as one block so that they need no code of their own."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -17,14 +18,15 @@ class Sample:
     core: np.ndarray
     """(z, y, x) booleans: the patches without their margins."""
 
-    @property
+    @cached_property
     def counted(self) -> np.ndarray:
         """The pixels that statistics are taken from."""
         return self.core & self.block.valid
 
     def pixels(self) -> np.ndarray:
         """(band, pixel) values of the counted pixels."""
-        return self.block.values[:, self.counted]
+        bands = self.block.values.reshape(len(self.block.values), -1)
+        return np.compress(self.counted.ravel(), bands, axis=1)
 
     def after(self, step: Step) -> "Sample":
         return replace(self, block=step.apply(self.block, self.place))

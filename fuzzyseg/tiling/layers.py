@@ -33,6 +33,9 @@ class Store(Protocol):
     def create_fractions(self, name: str, planes: int | None = None) -> Layer:
         """A new layer of float32 in [0, 1], which a store may round to 255ths."""
 
+    def retiled(self, tiles: Tiles) -> "Store":
+        """The same place, for layers of another tiling."""
+
 
 @dataclass(frozen=True)
 class ClassMap:
@@ -69,3 +72,6 @@ class MemoryStore:
 
     def create_fractions(self, name: str, planes: int | None = None) -> Layer:
         return self.create(name, np.float32, planes)
+
+    def retiled(self, tiles: Tiles) -> Store:
+        return MemoryStore(tiles)

@@ -114,3 +114,12 @@ def _usable_memory() -> int:
     container = Path("/sys/fs/cgroup/memory.max")
     limit = container.read_text().strip() if container.exists() else "max"
     return usable if limit == "max" else min(usable, int(limit))
+
+
+def require_memory(size: int, resources: Resources) -> None:
+    """Refuse to hold a result of `size` bytes that memory has no room for."""
+    if size > BASE_BYTES and size > (limit := resources.memory or _usable_memory()):
+        raise InputError(
+            f"The result needs {readable(size)} of memory, and the limit is {readable(limit)}. "
+            "Write it to disk with fuzzyseg.run instead."
+        )

@@ -1,0 +1,165 @@
+"""The Python interface for images whose labels fit in memory."""
+
+import logging
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fuzzyseg.core.grid import Spacing
+from fuzzyseg.core.mosaic import Mosaic
+from fuzzyseg.io import as_mosaic
+from fuzzyseg.io.arrays import ArrayMosaic
+from fuzzyseg.params import Params
+from fuzzyseg.params.keywords import read_keywords
+from fuzzyseg.params.resources import Resources
+from fuzzyseg.postprocess import check, postprocess
+from fuzzyseg.result import Result
+from fuzzyseg.segmentation.exact import iterate_whole_mosaic
+from fuzzyseg.segmentation.labelling import Labeller
+from fuzzyseg.segmentation.model import FittedModel
+from fuzzyseg.segmentation.scene import adapt, sample_scene
+from fuzzyseg.segmentation.tiled import label_tile
+from fuzzyseg.segmentation.training import Training
+from fuzzyseg.tiling.layers import ClassMap, MemoryStore
+from fuzzyseg.tiling.planning import count_workers, plan_tiles, require_memory
+from fuzzyseg.tiling.runner import Runner
+from fuzzyseg.tiling.tiles import Tiles
+
+log = logging.getLogger("fuzzyseg")
+
+
+class Model(FittedModel):
+    """Fitted classes, and the steps that lead to them. `save` and `load` use `model.json`."""
+
+    def predict(
+        self,
+        image: Any,
+        *,
+        band_axis: int | None = 0,
+        spacing: Spacing | None = None,
+        **options: Any,
+    ) -> Result:
+        """Label an image with these classes. The arguments are those of `segment`."""
+        params, resources = read_keywords(options, frozen=self.settings)
+        mosaic = as_mosaic(image, params.input, band_axis, spacing)
+        self.check_bands(mosaic)
+        model = self.model_copy(update={"settings": params.segment})
+        if any(step.per_scene for step in model.steps):
+            model = adapt(model, sample_scene(model, mosaic, params.seed, _runner(resources)))
+        return _label(image, Labeller(mosaic, model, resources.device), params, resources)
+
+
+def fit(
+    image: Any,
+    classes: int | str | None = None,
+    *,
+    band_axis: int | None = 0,
+    spacing: Spacing | None = None,
+    **options: Any,
+) -> Model:
+    """Find an image's classes without labelling it. The arguments are those of `segment`."""
+    params, resources = read_keywords(options, classes=classes)
+    mosaic = as_mosaic(image, params.input, band_axis, spacing)
+    return _public(_train(mosaic, params, resources).model)
+
+
+def segment(
+    image: Any,
+    classes: int | str | None = None,
+    *,
+    band_axis: int | None = 0,
+    spacing: Spacing | None = None,
+    **options: Any,
+) -> Result:
+    """Find an image's classes, and label every pixel.
+
+    Parameters
+    ----------
+    image : array, DataArray, path or list of paths
+        `(y, x)` or `(band, y, x)`. NaN and masked values are nodata. It is never modified.
+    classes : int or "auto", optional
+        Chosen from the data if not given.
+    band_axis : int or None
+        -1 for a photograph's `(y, x, band)`; None for a `(z, y, x)` volume.
+    spacing : (z, y, x), optional
+        A volume's voxel size in millimetres.
+    **options
+        Any parameter by its last name, such as `method="flicm"`, `window=5` or `min_size=8`;
+        a whole section, such as `features={"lab": 1}`; `params`, a file or a mapping; `preset`;
+        and `tile`, `workers`, `memory` or `device`, which never change the result.
+
+    Raises
+    ------
+    InputError
+        A `ValueError` that names the bad input and the way out.
+    """
+    params, resources = read_keywords(options, classes=classes)
+    mosaic = as_mosaic(image, params.input, band_axis, spacing)
+    check(params.postprocess, None, mosaic.grid)
+    return _label(image, _train(mosaic, params, resources), params, resources)
+
+
+def _runner(resources: Resources) -> Runner:
+    return Runner(count_workers(resources))
+
+
+def _public(model: FittedModel) -> Model:
+    return Model.model_construct(**dict(model))
+
+
+def _train(mosaic: Mosaic, params: Params, resources: Resources) -> Labeller:
+    # Threads only slow down the copying of patches that are already in memory.
+    runner = Runner() if isinstance(mosaic, ArrayMosaic) else _runner(resources)
+    model = Training.start([mosaic], params, runner).denoise().normalise().fit(resources.device)
+    for note in (*mosaic.notes, *model.notes):
+        log.warning(note)
+    labeller = Labeller(mosaic, model, resources.device)
+    if not params.segment.exact:
+        return labeller
+    require_memory(8 * model.classes * mosaic.grid.size, resources)
+    scratch = MemoryStore(Tiles(mosaic.grid.shape, mosaic.grid.shape))
+    return iterate_whole_mosaic(labeller, scratch, _runner(resources))
+
+
+def _label(image: Any, labeller: Labeller, params: Params, resources: Resources) -> Result:
+    grid = labeller.mosaic.grid
+    check(params.postprocess, labeller.model.classes, grid)
+
+    def run(with_memberships: bool) -> ClassMap:
+        plan = plan_tiles(grid, labeller.planes, labeller.halo, resources)
+        store, runner, classes = (
+            MemoryStore(plan.tiles),
+            Runner(plan.workers),
+            labeller.model.classes,
+        )
+        require_memory(grid.size * (6 + 4 * classes * with_memberships), resources)
+        raw = ClassMap(
+            plan.tiles,
+            classes,
+            store.create("labels", np.uint8),
+            store.create_fractions("confidence"),
+            store.create_fractions("memberships", classes) if with_memberships else None,
+        )
+        runner.run(partial(label_tile, labeller, raw), plan.tiles, "Segmenting")
+        return postprocess(raw, params.postprocess, grid, store, store, runner, labeller)
+
+    def shaped(layer: Any) -> np.ndarray:
+        values = layer[grid.box]
+        return _like(image, values if grid.is_volume else values[..., 0, :, :])
+
+    # The caller may change an array later, so its memberships cannot wait.
+    final = run(
+        with_memberships=isinstance(labeller.mosaic, ArrayMosaic) or params.output.memberships
+    )
+    return Result(
+        shaped(final.labels),
+        shaped(final.confidence),
+        _public(labeller.model),
+        labeller.mosaic,
+        lambda: shaped(final.memberships or run(with_memberships=True).memberships),
+    )
+
+
+def _like(image: Any, values: np.ndarray) -> Any:
+    return values

@@ -1,0 +1,19 @@
+"""The CPU's loops. Arrays are C-contiguous (plane, z, y, x), and inner loops run along x."""
+
+from numpy import asarray as to_host
+from numpy import ascontiguousarray as to_device
+
+from fuzzyseg.kernels.cpu.pixelwise import decide, distances, scale, student_costs
+from fuzzyseg.kernels.cpu.sums import class_sums
+from fuzzyseg.kernels.cpu.wavefront import sweep
+
+__all__ = [
+    "class_sums",
+    "decide",
+    "distances",
+    "scale",
+    "student_costs",
+    "sweep",
+    "to_device",
+    "to_host",
+]

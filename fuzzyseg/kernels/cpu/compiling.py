@@ -1,0 +1,47 @@
+"""How CPU kernels are compiled."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+from fuzzyseg.kernels import formulas
+
+RUN = 512
+"""Pixels handled at a time, so that a few planes of them stay in the first-level cache."""
+
+inline = numba.njit(inline="always")
+
+
+def kernel(function: Callable[..., Any], *, reorder_sums: bool = False) -> Any:
+    """Compile on first use, and cache on disk. Kernels allocate nothing: callers pass buffers."""
+    # The name is part of the cache's file name, so editing a formula compiles afresh.
+    function.__qualname__ += f"_{formulas.DIGEST[:8]}"
+    return numba.njit(
+        cache=True,
+        nogil=True,
+        error_model="numpy",
+        fastmath=formulas.MATH | {"reassoc"} if reorder_sums else formulas.MATH,
+        no_cfunc_wrapper=True,
+        _nrt=False,  # Counting references to each row's view costs more than a short row.
+    )(function)
+
+
+def summing_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that may add in any order, for sums over data that no tiling changes."""
+    return kernel(function, reorder_sums=True)
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    """Float32 zeros that start on a cache line."""
+    size = math.prod(shape)
+    spare = np.zeros(size + 16, np.float32)
+    skip = -spare.ctypes.data % 64 // 4
+    return spare[skip : skip + size].reshape(shape)
+
+
+def as_planes(array: np.ndarray) -> np.ndarray:
+    """(plane, pixel), for loops that do not care where a pixel is."""
+    return array.reshape(len(array), -1)

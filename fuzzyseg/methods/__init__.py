@@ -1,0 +1,31 @@
+"""The clustering methods. They compute on arrays, and know nothing of files or tiles."""
+
+from fuzzyseg.core.grid import Grid
+from fuzzyseg.methods.base import KMeans, Method
+from fuzzyseg.methods.blended import EnFcm, FcmS, FcmS1, FcmS2
+from fuzzyseg.methods.fgfcm import FgFcm
+from fuzzyseg.methods.flicm import Flicm
+from fuzzyseg.methods.frfcm import FrFcm
+from fuzzyseg.methods.hmrf import Hmrf
+from fuzzyseg.methods.smooth import Smooth
+from fuzzyseg.methods.superpixel import Superpixel
+from fuzzyseg.params.clustering import MethodName, SegmentParams
+
+METHODS: dict[MethodName, type[Method]] = {
+    "hmrf": Hmrf,
+    "flicm": Flicm,
+    "fcm": Method,
+    "fcm_s": FcmS,
+    "fcm_s1": FcmS1,
+    "fcm_s2": FcmS2,
+    "enfcm": EnFcm,
+    "fgfcm": FgFcm,
+    "frfcm": FrFcm,
+    "smooth": Smooth,
+    "superpixel": Superpixel,
+    "kmeans": KMeans,
+}
+
+
+def method_for(settings: SegmentParams, grid: Grid, device: str = "cpu") -> Method:
+    return METHODS[settings.method](settings, grid, device)

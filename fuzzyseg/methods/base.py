@@ -1,0 +1,150 @@
+"""Fuzzy c-means (Bezdek 1981), and the parts of it that other methods replace."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fuzzyseg.core.box import NO_REACH, Triple, add_reaches
+from fuzzyseg.core.grid import Grid
+from fuzzyseg.core.mosaic import Block
+from fuzzyseg.kernels import kernels_for
+from fuzzyseg.kernels.formulas import Family, Rule
+from fuzzyseg.kernels.schedule import Schedule
+from fuzzyseg.kernels.sums import ClassSums
+from fuzzyseg.params.clustering import SegmentParams
+from fuzzyseg.preprocess.step import Place
+
+
+@dataclass(frozen=True)
+class Classes:
+    """What fitting learns, in scaled units."""
+
+    centres: np.ndarray
+    """(class, band)."""
+    variance: float = 0.0
+    """The mean cost of a pixel in its own class."""
+    covariances: np.ndarray | None = None
+    """(class, band, band), for methods that give each class a shape."""
+
+    def reordered(self, order: np.ndarray) -> "Classes":
+        shapes = None if self.covariances is None else self.covariances[order]
+        return Classes(self.centres[order], self.variance, shapes)
+
+
+@dataclass(frozen=True)
+class Field:
+    """A scaled block as a method's kernels take it: contiguous, and finite at nodata."""
+
+    values: np.ndarray
+    """(band, z, y, x) float32 from which distances are measured."""
+    valid: np.ndarray
+    pull: np.ndarray | None = None
+    """The values that centres are means of, if they are others."""
+    surcharge: np.ndarray | None = None
+    """(z, y, x): a cost that every class pays alike, which softens the memberships."""
+    slope: np.ndarray | None = None
+    """(z, y, x): the squared gradient, for adaptive windows."""
+
+
+@dataclass(frozen=True)
+class Method:
+    """A method is a filter, a cost, a schedule of sweeps and an update of the classes."""
+
+    settings: SegmentParams
+    grid: Grid
+    device: str = "cpu"
+
+    @property
+    def filters(self) -> bool:
+        """Whether `prepare` reads the pixels, which it does on the host."""
+        return self.filter_reach != NO_REACH
+
+    @property
+    def radius(self) -> int:
+        return self.settings.window // 2
+
+    @property
+    def window_reach(self) -> Triple:
+        return self.grid.reach(self.radius)
+
+    @property
+    def filter_reach(self) -> Triple:
+        """How far `prepare` and `finish` read, together."""
+        return NO_REACH
+
+    @property
+    def halo(self) -> Triple:
+        return add_reaches(self.filter_reach, self.schedule.reach)
+
+    @property
+    def rule(self) -> Rule:
+        return Rule(Family.FLICM, self.settings.fuzziness)
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        """The sweeps that label a tile."""
+        return Schedule(self.rule)
+
+    def prepare(self, block: Block, place: Place) -> Field:
+        return Field(block.values, block.valid)
+
+    def first_classes(self, centres: np.ndarray, points: np.ndarray) -> Classes:
+        """Classes to start from, given their centres and (band, point) values to shape them."""
+        return Classes(centres)
+
+    def costs(self, field: Field, classes: Classes) -> np.ndarray:
+        """(class, z, y, x): each pixel's own cost."""
+        costs = kernels_for(self.device).distances(field.values, classes.centres)
+        if field.surcharge is not None:
+            costs += field.surcharge
+        return costs
+
+    def sweep(
+        self,
+        field: Field,
+        classes: Classes,
+        costs: np.ndarray,
+        start: np.ndarray | None = None,
+        out: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Memberships from the costs. Given a `start`, take one round of fitting further."""
+        return kernels_for(self.device).sweep(costs, field.valid, self.schedule, out=out)
+
+    def finish(self, memberships: np.ndarray, field: Field) -> np.ndarray:
+        """The memberships that are reported, from those that fitting uses."""
+        return memberships
+
+    def sums(
+        self,
+        field: Field,
+        classes: Classes,
+        counts: np.ndarray,
+        memberships: np.ndarray,
+        previous: np.ndarray,
+        costs: np.ndarray,
+    ) -> ClassSums:
+        pull = field.values if field.pull is None else field.pull
+        return kernels_for(self.device).class_sums(
+            pull, counts, memberships, previous, costs, classes.centres, self.rule
+        )
+
+    def update(self, classes: Classes, sums: ClassSums) -> Classes:
+        weights = np.maximum(sums.weights, np.finfo(float).tiny)
+        return replace(
+            classes,
+            centres=classes.centres + sums.shifts / weights[:, None],
+            variance=float(sums.objectives.sum() / weights.sum()),
+        )
+
+    def field_on_device(self, field: Field) -> Field:
+        move = kernels_for(self.device).to_device
+        return Field(**{name: move(part) for name, part in vars(field).items() if part is not None})
+
+
+class KMeans(Method):
+    """Hard memberships, the limit of fuzzy c-means as m nears 1. It is here as a baseline."""
+
+    @property
+    def rule(self) -> Rule:
+        return Rule(Family.FLICM, 1.0)

@@ -1,0 +1,94 @@
+"""Methods in which neighbours trade messages, sweep after sweep."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from fuzzyseg.core.box import NO_REACH, Triple, add_reaches
+from fuzzyseg.core.mosaic import Block
+from fuzzyseg.kernels import kernels_for
+from fuzzyseg.kernels.schedule import Schedule
+from fuzzyseg.methods.base import Classes, Field, Method
+from fuzzyseg.methods.neighbours import neighbour_distances
+from fuzzyseg.preprocess.step import Place
+from fuzzyseg.preprocess.windows import window_mean
+
+SWEEPS_PER_ROUND = 2
+"""Fitting moves the centres after this many. One would let pixels flip back and forth."""
+
+
+class IterativeMethod(Method):
+    def weights(self, distances: np.ndarray) -> np.ndarray:
+        """The weight of each neighbour's message; a pixel that is none is infinitely far."""
+        raise NotImplementedError
+
+    def strength(self, classes: Classes) -> float:
+        """A factor on all the weights that is only known once the classes are."""
+        return 1.0
+
+    @property
+    def adaptive(self) -> bool:
+        return self.settings.window_mode == "adaptive"
+
+    @property
+    def filter_reach(self) -> Triple:
+        return add_reaches(self.grid.reach(1), self.grid.reach(1)) if self.adaptive else NO_REACH
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        narrow = self.weights(neighbour_distances(self.grid, self.radius))
+        wide = self.weights(neighbour_distances(self.grid, self.radius + 1))
+        sweeps = self.settings.sweeps
+        coarse = sweeps // 2 if self.settings.window_mode == "coarse_to_fine" else 0
+        stencils = (wide,) * coarse + (narrow,) * (sweeps - coarse)
+        if not self.adaptive:
+            return Schedule(self.rule, stencils)
+        # An open gate turns the narrow window into the wide one.
+        frame = [(extra // 2,) * 2 for extra in np.subtract(wide.shape, narrow.shape)]
+        return Schedule(self.rule, stencils, gated=wide - np.pad(narrow, frame))
+
+    def prepare(self, block: Block, place: Place) -> Field:
+        slope = self._slope(block) if self.adaptive else None
+        return Field(block.values, block.valid, slope=slope)
+
+    def sweep(
+        self,
+        field: Field,
+        classes: Classes,
+        costs: np.ndarray,
+        start: np.ndarray | None = None,
+        out: np.ndarray | None = None,
+    ) -> np.ndarray:
+        schedule = self.schedule if start is None else self.round
+        schedule = schedule.times(self.strength(classes))
+        gate = None if field.slope is None else _flatness(field.slope, classes.centres)
+        return kernels_for(self.device).sweep(
+            costs, field.valid, schedule, start=start, gate=gate, out=out
+        )
+
+    @cached_property
+    def round(self) -> Schedule:
+        """The sweeps of one round of fitting."""
+        return replace(
+            self.schedule, stencils=self.schedule.stencils[-1:] * SWEEPS_PER_ROUND, pooling=0
+        )
+
+    def _slope(self, block: Block) -> np.ndarray:
+        """The squared step in the local mean across each pixel, summed over bands and axes."""
+        reach = self.grid.reach(1)
+        slope = np.zeros(block.valid.shape, np.float32)
+        for band in window_mean(block, reach):
+            for axis in np.flatnonzero(reach):
+                mean, valid, total = (np.moveaxis(a, axis, 0) for a in (band, block.valid, slope))
+                total[1:-1] += (mean[2:] - mean[:-2]) ** 2 * (valid[2:] & valid[:-2])
+        return slope
+
+
+def _flatness(slope: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """1 on flat ground, falling to 0 where the step nears the gap between two classes."""
+    gaps = ((centres[:, None] - centres) ** 2).sum(axis=2)
+    # A 3×3 mean shows two thirds of a step; the gate is half open at three quarters of that.
+    half_open = max(gaps[np.triu_indices(len(centres), 1)].min() / 4, 1e-6)
+    steepness = slope * np.float32(1 / half_open)
+    return 1 / (1 + steepness * steepness)

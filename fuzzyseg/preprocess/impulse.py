@@ -1,0 +1,143 @@
+"""A switching median: it replaces salt-and-pepper pixels and touches nothing else.
+
+An impulse is a pixel at or beyond one of its band's two impulse levels that is part of no
+shape. A 2×2 square of such pixels is a shape (a saturated cloud), and so is a line of five
+(a thin road). Each band, and each plane of a volume, is filtered on its own.
+"""
+
+from typing import Literal
+
+import numpy as np
+from numba import njit
+
+from fuzzyseg.core.box import Triple
+from fuzzyseg.core.grid import Grid
+from fuzzyseg.core.mosaic import Block
+from fuzzyseg.preprocess.sample import Sample
+from fuzzyseg.preprocess.step import Place, Step
+
+PROBES = 8192
+"""Sample pixels examined per band."""
+NOTICEABLE = 0.004
+"""The share of far-off pixels that must have jumped to a level for `auto` to filter."""
+RING = np.array([(-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1)])
+"""The eight neighbours, clockwise."""
+BORDER = 2
+
+
+class SwitchingMedian(Step):
+    step: Literal["switching_median"] = "switching_median"
+    pepper: tuple[float | None, ...]
+    salt: tuple[float | None, ...]
+    """Per band, the level at or beyond which a pixel may be an impulse; None for never."""
+
+    @classmethod
+    def detect(cls, sample: Sample, mode: str) -> "SwitchingMedian | None":
+        """The filter that a sample calls for, if any."""
+        probes = None if mode == "never" else _probe(sample)
+        if probes is None:
+            return None
+        pepper, salt = [], []
+        for own, around in zip(*probes, strict=True):
+            low = _salt_level(-own, -around, forced=mode == "always")
+            pepper.append(None if low is None else -low)
+            salt.append(_salt_level(own, around, forced=mode == "always"))
+        found = any(level is not None for level in pepper + salt)
+        return cls(pepper=pepper, salt=salt) if found else None
+
+    def reach(self, grid: Grid) -> Triple:
+        return 0, BORDER + 1, BORDER + 1
+
+    def apply(self, block: Block, place: Place) -> Block:
+        values = block.values.astype(np.result_type(block.values, np.float32), order="C")
+        frame = ((0, 0), (BORDER, BORDER), (BORDER, BORDER))
+        for band, pepper, salt in zip(values, self.pepper, self.salt, strict=True):
+            impulses = np.zeros(band.shape, bool)
+            for level, beyond in ((pepper, np.less_equal), (salt, np.greater_equal)):
+                if level is not None:
+                    impulses |= _shapeless(np.pad(beyond(band, level) & block.valid, frame))
+            _replace(band, np.flatnonzero(impulses), np.pad(block.valid & ~impulses, frame))
+        return Block(values, block.valid)
+
+
+def _probe(sample: Sample) -> tuple[np.ndarray, np.ndarray] | None:
+    """(band, probe) values of some sample pixels, and the medians of their neighbours."""
+    valid, width = sample.block.valid, sample.block.valid.shape[2]
+    inner = np.zeros_like(valid)
+    inner[:, 1:-1, 1:-1] = sample.counted[:, 1:-1, 1:-1]
+    pixels = np.flatnonzero(inner)
+    if len(pixels) > PROBES:
+        pixels = np.sort(np.random.default_rng(0).choice(pixels, PROBES))
+    rings = pixels[:, None] + RING @ (width, 1)
+    whole = valid.ravel()[rings].all(axis=1)
+    if not whole.any():
+        return None
+    bands = sample.block.values.reshape(len(sample.block.values), -1)
+    exact = np.result_type(bands, np.float32)
+    rings = rings[whole]
+    medians = [np.sort(band[rings].astype(exact))[:, 3:5] @ (0.5, 0.5) for band in bands]
+    return bands[:, pixels[whole]].astype(np.float64), np.array(medians)
+
+
+def _salt_level(own: np.ndarray, around: np.ndarray, forced: bool) -> float | None:
+    """The level to which pixels jump, whatever their surroundings; None if there is none.
+
+    Ordinary noise thins out with distance, even when clipped, so more of its pixels fall
+    just short of a level than reach it. Impulses are the other way round.
+    """
+    rise, ground = own - around, np.sort(around)
+    noise = 1.4826 * np.sort(np.abs(rise))[len(rise) // 2]
+    low, middle, high = ground[[len(ground) // 100, len(ground) // 2, -1 - len(ground) // 100]]
+    darker = around <= middle
+    # Hot pixels share no value, but lie beyond this.
+    fence = high + max(4 * noise, (high - low) / 4)
+    levels, repeats = np.unique(own[darker & (rise > 3 * noise)], return_counts=True)
+    repeats[levels < high] = 0
+    for level in [*levels[repeats == repeats.max(initial=2)][-1:], fence]:
+        far = darker & (level - around > 3 * noise)
+        reached = np.count_nonzero(own[far] >= level)
+        nearly = np.count_nonzero(rise[far] > 0.75 * (level - around[far])) - reached
+        if reached > max(2 * nearly, NOTICEABLE * np.count_nonzero(far), 4):
+            return float(level)
+    return float(min(own.max(), fence) if fence > high else own.max()) if forced else None
+
+
+def _shapeless(marked: np.ndarray) -> np.ndarray:
+    """The marked pixels that lie in no 2×2 square and no line of five. Drops the border."""
+    height, width = np.subtract(marked.shape[1:], 2 * BORDER)
+
+    def at(dy: int, dx: int) -> np.ndarray:
+        return marked[:, BORDER + dy :, BORDER + dx :][:, :height, :width]
+
+    near = [at(*step) for step in RING]
+    # An arm is a marked neighbour that goes on outwards, turning by 45° at most.
+    arms = [
+        near[i] & (at(*2 * step) | at(*step + RING[i - 1]) | at(*step + RING[i - 7]))
+        for i, step in enumerate(RING)
+    ]
+    shaped = np.zeros_like(near[0])
+    for i in range(8):
+        shaped |= arms[i] & (arms[i - 3] | arms[i - 4])
+        if i % 2 == 0:
+            shaped |= near[i - 1] & near[i] & near[i + 1]
+    return at(0, 0) & ~shaped
+
+
+@njit(cache=True, nogil=True)
+def _replace(band: np.ndarray, impulses: np.ndarray, sound: np.ndarray) -> None:
+    """Give each impulse the median of its sound neighbours. `sound` has a border."""
+    _, height, width = band.shape
+    ranked = np.empty(9, band.dtype)
+    for pixel in impulses:
+        z, y, x = pixel // (height * width), pixel // width % height, pixel % width
+        count = 0
+        for row in range(y - 1, y + 2):
+            for column in range(x - 1, x + 2):
+                if sound[z, row + BORDER, column + BORDER]:
+                    value = band[z, row, column]
+                    for rank in range(count):
+                        ranked[rank], value = min(ranked[rank], value), max(ranked[rank], value)
+                    ranked[count] = value
+                    count += 1
+        if count:
+            band[z, y, x] = ranked[(count - 1) // 2] / 2 + ranked[count // 2] / 2

@@ -1,0 +1,116 @@
+"""The last step: any bands in any units become float32 of about unit spread."""
+
+from typing import Literal
+
+import numpy as np
+
+from fuzzyseg.core.errors import InputError
+from fuzzyseg.core.mosaic import Block
+from fuzzyseg.kernels import kernels_for
+from fuzzyseg.kernels.formulas import FARTHEST
+from fuzzyseg.params.clustering import NormalizeParams
+from fuzzyseg.preprocess.step import Place, Step
+
+MOST_PLAIN_BANDS = 16
+MOST_AUTO_COMPONENTS = 8
+KEPT_VARIANCE = 0.9995
+
+
+class Scaling(Step):
+    """`(values − offsets) · factors`, perhaps clipped to [0, 1], then perhaps projected."""
+
+    step: Literal["scaling"] = "scaling"
+    offsets: tuple[float, ...]
+    factors: tuple[float, ...]
+    clip: bool = False
+    components: tuple[tuple[float, ...], ...] | None = None
+    """Orthonormal rows: the principal components that are kept."""
+
+    @classmethod
+    def from_pixels(cls, pixels: np.ndarray, params: NormalizeParams) -> "Scaling":
+        """Measure (band, pixel) values."""
+        offsets, spreads = _offsets_and_spreads(pixels, params)
+        factors = 1 / np.where(spreads > 0, spreads, 1)
+        scaling = cls(offsets=offsets, factors=factors, clip=params.method == "percentile")
+        if params.components == 0 or (
+            params.components == "auto" and len(pixels) <= MOST_PLAIN_BANDS
+        ):
+            return scaling
+        components = _principal_components(scaling.forward(pixels.T), params.components)
+        return scaling.model_copy(update={"components": tuple(map(tuple, components.tolist()))})
+
+    def apply(self, block: Block, place: Place, device: str = "cpu") -> Block:
+        kernels = kernels_for(device)
+        valid = kernels.to_device(block.valid)
+        values = kernels.scale(
+            kernels.to_device(block.values),
+            valid,
+            np.array(self.offsets),
+            np.array(self.factors),
+            self._limits,
+            None if self.components is None else np.array(self.components),
+        )
+        return Block(values, valid)
+
+    def forward(self, points: np.ndarray) -> np.ndarray:
+        """Rows of band values as they are clustered."""
+        scaled = np.clip((points - np.array(self.offsets)) * self.factors, *self._limits)
+        return scaled if self.components is None else scaled @ np.transpose(self.components)
+
+    def backward(self, points: np.ndarray) -> np.ndarray:
+        """The inverse of `forward`, as far as clipping and projecting have one."""
+        scaled = points if self.components is None else points @ np.array(self.components)
+        return scaled / self.factors + self.offsets
+
+    @property
+    def _limits(self) -> tuple[float, float]:
+        return (0.0, 1.0) if self.clip else (-float(FARTHEST), float(FARTHEST))
+
+
+def _offsets_and_spreads(
+    pixels: np.ndarray, params: NormalizeParams
+) -> tuple[np.ndarray, np.ndarray]:
+    if params.method == "none":
+        # A power of two changes no digit, but keeps squares inside float32's range.
+        largest = max(abs(float(pixels.min())), abs(float(pixels.max())))
+        return np.zeros(len(pixels)), np.full(len(pixels), np.ldexp(1.0, np.frexp(largest)[1]))
+    if params.method == "zscore":
+        offsets, spreads = np.array([_mean_and_deviation(band) for band in pixels]).T
+        shared = np.sqrt(np.mean(spreads**2))
+        return offsets, spreads if params.per_band else np.full(len(pixels), shared)
+    low, high = np.array([_range(band, params.method == "percentile") for band in pixels]).T
+    if not params.per_band:
+        low, high = np.full_like(low, low.min()), np.full_like(high, high.max())
+    return low, high - low
+
+
+def _mean_and_deviation(band: np.ndarray) -> tuple[float, float]:
+    """Of the band without its wildest values, one of which could flatten all the others."""
+    band = band.astype(np.float64)
+    low, high = _range(band[:: len(band) // 4096 + 1], trimmed=True)
+    np.clip(band, low - 100 * (high - low), high + 100 * (high - low), out=band, where=low < high)
+    return band.mean(), band.std()
+
+
+def _range(band: np.ndarray, trimmed: bool) -> tuple[float, float]:
+    if trimmed:
+        low, high = np.percentile(band.astype(np.float64), [2, 98])
+        if low < high:
+            return low, high
+    return float(band.min()), float(band.max())
+
+
+def _principal_components(points: np.ndarray, count: int | str) -> np.ndarray:
+    if isinstance(count, int) and count > points.shape[1]:
+        raise InputError(
+            f"normalize.components is {count}, but there are only {points.shape[1]} bands. "
+            "Ask for fewer."
+        )
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(points.T, bias=True)))
+    variances, axes = variances[::-1], axes.T[::-1]
+    if not isinstance(count, int):
+        enough = np.searchsorted(np.cumsum(variances), KEPT_VARIANCE * variances.sum()) + 1
+        count = min(int(enough), MOST_AUTO_COMPONENTS)
+    # An eigenvector's sign is arbitrary, and would otherwise vary with the linear algebra library.
+    signs = np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])
+    return (axes * signs[:, None])[:count]

@@ -1,0 +1,67 @@
+"""The textbook algorithm out of core: every pixel moves the centres, round after round."""
+
+from dataclasses import replace
+from functools import partial, reduce
+
+import numpy as np
+
+from fuzzyseg.core.box import Box
+from fuzzyseg.kernels import kernels_for
+from fuzzyseg.kernels.sums import ClassSums
+from fuzzyseg.methods.base import Classes
+from fuzzyseg.segmentation.labelling import Labeller
+from fuzzyseg.segmentation.rounds import advance, converge
+from fuzzyseg.tiling.layers import Layer, Store
+from fuzzyseg.tiling.runner import Runner
+from fuzzyseg.tiling.tiles import Tiles
+
+
+def iterate_whole_mosaic(labeller: Labeller, scratch: Store, runner: Runner) -> Labeller:
+    """A labeller whose centres and memberships have settled over every pixel.
+
+    The blocks are fixed, and summed in order, so that the tile size cannot change the rounding.
+    """
+    model, grid = labeller.model, labeller.mosaic.grid
+    blocks = Tiles.cubes(grid.shape, 64 if grid.is_volume else 512)
+    # A round reads its neighbours' old memberships while it writes its own new ones.
+    spare = [
+        scratch.retiled(blocks).create(f"memberships-{n}", np.float32, model.classes) for n in "ab"
+    ]
+    latest: Layer | None = None
+
+    def gather(classes: Classes) -> ClassSums:
+        nonlocal latest
+        task = partial(_advance_block, labeller, classes, latest, spare[0])
+        latest = spare[0]
+        spare.reverse()
+        return reduce(ClassSums.plus, runner.map(task, blocks, "Iterating"))
+
+    fit = converge(labeller.method, model.learnt, gather, model.settings.max_rounds)
+    moved = model.scaling.backward(fit.classes.centres) - model.scaling.backward(
+        model.scaled_centres
+    )
+    update = {
+        "centres": model.centres + moved if model.keeps_units else model.centres,
+        "scaled_centres": fit.classes.centres,
+        "covariances": fit.classes.covariances,
+        "variance": fit.classes.variance,
+        "converged": fit.converged,
+        "history": model.history + fit.history,
+    }
+    return replace(labeller, model=model.model_copy(update=update), settled=latest)
+
+
+def _advance_block(
+    labeller: Labeller, classes: Classes, old: Layer | None, new: Layer, box: Box
+) -> ClassSums:
+    kernels = kernels_for(labeller.device)
+    padded, _, field = labeller.read(box)
+    inside = box.within(padded)
+    counts = np.zeros(padded.shape, np.float32)
+    counts[inside] = kernels.to_host(field.valid)[inside]
+    previous = None if old is None else kernels.to_device(old[padded])
+    memberships, sums = advance(
+        labeller.method, field, kernels.to_device(counts), classes, previous
+    )
+    new[box] = kernels.to_host(memberships[:, *inside])
+    return sums

@@ -1,0 +1,64 @@
+"""Plain k-means on a few thousand points, from which the fuzzy methods start."""
+
+import numpy as np
+
+from fuzzyseg.kernels import cpu
+from fuzzyseg.kernels.cpu.compiling import summing_kernel
+from fuzzyseg.kernels.formulas import f32
+
+ROUNDS = 30
+
+
+def seed_centres(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Greedy k-means++ (Arthur and Vassilvitskii 2007) on (band, point) float32 values."""
+    chosen = [int(rng.integers(points.shape[1]))]
+    nearest = cpu.distances(points, points[:, chosen].T)[0]
+    for _ in range(1, count):
+        odds = np.cumsum(nearest, dtype=np.float64)
+        tried = np.searchsorted(odds, rng.random(2 + int(np.log(count))) * odds[-1])
+        left = np.minimum(cpu.distances(points, points[:, tried].T), nearest)
+        best = left.sum(axis=1).argmin()
+        chosen.append(tried[best])
+        nearest = left[best]
+    return points[:, chosen].T
+
+
+def kmeans(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, float]:
+    """Each point's cluster after Lloyd's iterations, and the summed squared distance."""
+    nearest, cost, best = np.zeros(points.shape[1], np.int32), *np.zeros((2, points.shape[1]), f32)
+    inertia = _lloyd(points, np.array(centres, f32, order="C"), nearest, cost, best)
+    return nearest, inertia
+
+
+@summing_kernel
+def _lloyd(
+    points: np.ndarray, centres: np.ndarray, nearest: np.ndarray, cost: np.ndarray, best: np.ndarray
+) -> float:
+    inertia = f32(3e38)
+    for _ in range(ROUNDS):
+        for k in range(len(centres)):
+            for band in range(len(points)):
+                along, centre = points[band], centres[k, band]
+                for i in range(len(cost)):
+                    cost[i] = (cost[i] if band else f32(0)) + (along[i] - centre) * (
+                        along[i] - centre
+                    )
+            for i in range(len(cost)):
+                nearer = (k == 0) | (cost[i] < best[i])
+                nearest[i] = np.int32(k) if nearer else nearest[i]
+                best[i] = cost[i] if nearer else best[i]
+        before, inertia = inertia, f32(0)
+        for i in range(len(best)):
+            inertia += best[i]
+        if inertia >= before * f32(0.9999):
+            break
+        for k in range(len(centres)):
+            for band in range(len(points)):
+                along, size, total = points[band], f32(0), f32(0)
+                for i in range(len(cost)):
+                    member = f32(1) if nearest[i] == np.int32(k) else f32(0)
+                    size += member
+                    total += member * along[i]
+                if size > 0:
+                    centres[k, band] = total / size
+    return inertia

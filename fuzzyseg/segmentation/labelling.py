@@ -1,0 +1,99 @@
+"""Labelling any box of a mosaic with a frozen model."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fuzzyseg.core.box import Box, Triple, add_reaches
+from fuzzyseg.core.mosaic import Block, Mosaic
+from fuzzyseg.kernels import kernels_for
+from fuzzyseg.methods import method_for
+from fuzzyseg.methods.base import Field, Method
+from fuzzyseg.preprocess.step import Place, apply_steps
+from fuzzyseg.segmentation.model import FittedModel
+from fuzzyseg.tiling.layers import Layer
+
+
+class LabelledTile(NamedTuple):
+    labels: np.ndarray
+    confidence: np.ndarray
+    memberships: np.ndarray
+    """Still on the device, since most runs keep none of them."""
+    block: Block
+    """The input's own pixels."""
+
+
+@dataclass(frozen=True)
+class Labeller:
+    """Each box is read with a halo as wide as any value can travel, so tiles have no seams."""
+
+    mosaic: Mosaic
+    model: FittedModel
+    device: str = "cpu"
+    settled: Layer | None = None
+    """The memberships that exact mode reached, which labelling goes on from."""
+
+    @cached_property
+    def method(self) -> Method:
+        return method_for(self.model.settings, self.mosaic.grid, self.device)
+
+    @cached_property
+    def halo(self) -> Triple:
+        reaches = (step.reach(self.mosaic.grid) for step in self.model.steps)
+        return add_reaches(*reaches, self.method.halo)
+
+    @property
+    def planes(self) -> int:
+        """About how many float32 values a task holds for each pixel, at its peak."""
+        model, bands = self.model, len(self.model.band_names)
+        stored = -(-bands * self.mosaic.dtype.itemsize // 4)
+        stepped = 4 * max(bands, len(model.scaling.offsets)) if model.steps else 0
+        scaled = model.scaled_centres.shape[1] * (5 if self.method.filters else 1)
+        copies = 4 if model.settings.exact or self.method.filters else 1
+        return 2 * stored + stepped + scaled + copies * model.classes + 3
+
+    def label(self, box: Box) -> LabelledTile:
+        kernels = kernels_for(self.device)
+        padded, block, field = self.read(box)
+        start = None if self.settled is None else kernels.to_device(self.settled[padded])
+        costs = self.method.costs(field, self.model.learnt)
+        swept = self.method.sweep(field, self.model.learnt, costs, start=start, out=costs)
+        memberships, inside = self.method.finish(swept, field), box.within(padded)
+        return LabelledTile(
+            *kernels.decide(memberships, inside),
+            memberships[:, *inside],
+            Block(block.values[:, *inside], block.valid[inside]),
+        )
+
+    def read(self, box: Box) -> tuple[Box, Block, Field]:
+        """The box with its halo, the pixels there, and what the method makes of them."""
+        padded = box.padded(self.halo, self.mosaic.grid.shape)
+        block, place = self.mosaic.read(padded), Place.of(self.mosaic.grid, padded)
+        return padded, block, self.field(block, place)
+
+    def field(self, block: Block, place: Place) -> Field:
+        stepped = apply_steps(self.model.steps, block, place)
+        scaled = self.model.scaling.apply(
+            stepped, place, "cpu" if self.method.filters else self.device
+        )
+        return self.method.field_on_device(self.method.prepare(scaled, place))
+
+    def costs(self, box: Box) -> np.ndarray:
+        """Each pixel's own cost in each class, without its neighbours' say."""
+        padded, _, field = self.read(box)
+        costs = self.method.costs(field, self.model.learnt)
+        return kernels_for(self.device).to_host(costs[:, *box.within(padded)])
+
+    def memberships(self, box: Box, window: int | None = None) -> np.ndarray:
+        """Memberships at the model's own window, or at another."""
+        labeller = self
+        if window is not None:
+            settings = self.model.settings.model_copy(
+                update={"window": window, "window_mode": "fixed"}
+            )
+            labeller = replace(
+                self, model=self.model.model_copy(update={"settings": settings}), settled=None
+            )
+        return kernels_for(self.device).to_host(labeller.label(box).memberships)

@@ -1,0 +1,73 @@
+"""Alternating memberships and classes until they settle."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fuzzyseg.kernels import kernels_for
+from fuzzyseg.kernels.sums import ClassSums
+from fuzzyseg.methods.base import Classes, Field, Method
+from fuzzyseg.segmentation.model import Round
+
+
+@dataclass(frozen=True)
+class Fit:
+    classes: Classes
+    sizes: np.ndarray
+    """Each class's total membership."""
+    history: tuple[Round, ...]
+    converged: bool
+
+
+def converge(
+    method: Method, classes: Classes, gather: Callable[[Classes], ClassSums], max_rounds: int
+) -> Fit:
+    """`gather` updates the memberships, wherever they are kept, and sums over them."""
+    settings, history, settled = method.settings, list[Round](), False
+    while not settled and len(history) < max_rounds:
+        sums = gather(classes)
+        before, classes = classes, method.update(classes, sums)
+        objective = float(sums.objectives.sum() / sums.sizes.sum())
+        moved = np.linalg.norm(classes.centres - before.centres, axis=1).max()
+        spread = max(np.linalg.norm(classes.centres.std(axis=0)), 1e-30)
+        latest = Round(
+            objective=objective, centre_change=moved / spread, membership_change=sums.change
+        )
+        settled = bool(history) and _change(history[-1], latest, settings.stop) < settings.tolerance
+        history.append(latest)
+    return Fit(classes, sums.sizes, tuple(history), settled)
+
+
+def _change(before: Round, after: Round, measure: str) -> float:
+    if measure == "objective":
+        return abs(after.objective - before.objective) / max(abs(before.objective), 1e-30)
+    return after.centre_change if measure == "centres" else after.membership_change
+
+
+def advance(
+    method: Method, field: Field, counts: np.ndarray, classes: Classes, previous: np.ndarray | None
+) -> tuple[np.ndarray, ClassSums]:
+    """One round on one block: its new memberships, and the sums over its counted pixels."""
+    costs = method.costs(field, classes)
+    memberships = method.sweep(field, classes, costs, start=previous)
+    before = memberships if previous is None else previous
+    return memberships, method.sums(field, classes, counts, memberships, before, costs)
+
+
+def fit_in_memory(
+    method: Method,
+    field: Field,
+    counts: np.ndarray,
+    classes: Classes,
+    max_rounds: int | None = None,
+) -> Fit:
+    field, counts = method.field_on_device(field), kernels_for(method.device).to_device(counts)
+    memberships = None
+
+    def gather(classes: Classes) -> ClassSums:
+        nonlocal memberships
+        memberships, sums = advance(method, field, counts, classes, memberships)
+        return sums
+
+    return converge(method, classes, gather, max_rounds or method.settings.max_rounds)

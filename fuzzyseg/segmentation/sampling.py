@@ -1,0 +1,215 @@
+"""Drawing a seeded sample that depends on neither the tiles nor how a mosaic is cut into files."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fuzzyseg.core.box import Box, Triple
+from fuzzyseg.core.errors import InputError
+from fuzzyseg.core.mosaic import Block, Mosaic
+from fuzzyseg.preprocess.sample import Sample
+from fuzzyseg.preprocess.step import Place
+from fuzzyseg.tiling.runner import Runner
+from fuzzyseg.tiling.tiles import Tiles
+
+WHOLE_PIXELS = 512**2
+"""An image up to this size is its own sample."""
+PATCHES = 400
+"""On a 20 × 20 grid, a compact class of 1% of the area covers at least one whole cell."""
+PATCH_SIDE, CUBE_SIDE = 16, 8
+MOST_PIXELS = 4_000_000
+"""Wide margins make for fewer patches rather than a larger sample."""
+FILE_BLOCK = 256
+"""Patches avoid multiples of this, where they would cost two blocks of a file to read."""
+SPARSE = 1 / 8
+"""When fewer patches than this find data, it is quicker to look at every pixel."""
+
+
+@dataclass(frozen=True)
+class _Patches:
+    """Equal boxes of one mosaic. Corners are (patch, 3), of the patches without margins."""
+
+    mosaic: Mosaic
+    side: np.ndarray
+    margin: np.ndarray
+
+    @property
+    def inside(self) -> Box:
+        return Box(*map(slice, self.margin, self.margin + self.side))
+
+    def read(self, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Corners, (band, patch, z, y, x) values and validity of the patches that hold data."""
+        shape = (len(corners), *self.side + 2 * self.margin)
+        values = np.zeros((len(self.mosaic.band_names), *shape), self.mosaic.dtype)
+        valid = np.zeros(shape, bool)
+        starts, stops = corners - self.margin, corners + self.side + self.margin
+        for index, (start, stop) in enumerate(zip(starts.tolist(), stops.tolist(), strict=True)):
+            wanted = Box(*map(slice, start, stop))
+            box = wanted.overlap(self.mosaic.grid.box) or wanted
+            block, part = self.mosaic.read(box), box.within(wanted)
+            values[:, index, *part], valid[index, *part] = block.values, block.valid
+        found = valid[:, *self.inside].any(axis=(1, 2, 3))
+        return corners[found], values[:, found], valid[found]
+
+    def gather(self, corners: np.ndarray, runner: Runner) -> tuple[np.ndarray, ...]:
+        """`read`, a row of patches to a task."""
+        rows = np.split(corners, np.flatnonzero(np.diff(corners[:, :2], axis=0).any(axis=1)) + 1)
+        return _join(list(runner.map(self.read, rows, "Sampling")))
+
+    def on_grid(self, count: float, rng: np.random.Generator) -> np.ndarray:
+        """One corner in each cell of a grid. A row shares its y, to spare striped files."""
+        shape = np.array(self.mosaic.grid.shape)
+        cells = np.ones(3, int)
+        for done, axis in enumerate(np.argsort(shape / self.side)):
+            rest = np.sort(shape / self.side)[done:]
+            even = rest[0] * (count / cells.prod() / rest.prod()) ** (1 / len(rest))
+            cells[axis] = np.clip(round(even), 1, max(shape[axis] // self.side[axis], 1))
+        corners = np.empty((*cells, 3), int)
+        for axis, side, margin in zip(range(3), self.side, self.margin, strict=True):
+            edges = np.linspace(0, shape[axis], cells[axis] + 1).astype(int)
+            at = rng.integers(
+                edges[:-1], np.maximum(edges[1:] - side, edges[:-1]) + 1, cells[: axis + 1]
+            )
+            overhang = (at + side + margin) % FILE_BLOCK
+            moved = np.where(overhang < side + 2 * margin, at - overhang, at)
+            at = np.where(moved >= edges[:-1], moved, at)
+            corners[..., axis] = at.reshape(at.shape + (1,) * (2 - axis))
+        return corners.reshape(-1, 3)
+
+    def by_scanning(self, count: int, seed: int, known: np.ndarray, runner: Runner) -> np.ndarray:
+        """Corners drawn evenly from all the cells that hold a valid value not among `known`."""
+        grid = self.mosaic.grid
+        pixels = 2**22 / len(self.mosaic.band_names)
+        cells = max(int((pixels / self.side.prod()) ** (1 / (3 if grid.is_volume else 2))), 1)
+        blocks = Tiles(grid.shape, tuple((self.side * cells).tolist()))
+        lots = np.empty((0, 4))
+        for more in runner.map(partial(self._lots, seed, known), blocks, "Looking for data"):
+            lots = np.concatenate([lots, more])
+            lots = lots[np.argsort(lots[:, 0])[:count]]
+        return np.unique(lots[:, 1:].astype(int), axis=0)
+
+    def _lots(self, seed: int, known: np.ndarray, box: Box) -> np.ndarray:
+        """Rows of a random number and a corner."""
+        block = self.mosaic.read(box)
+        wanted = block.valid
+        for value in known:
+            wanted = wanted & (block.values != value.reshape(-1, 1, 1, 1)).any(axis=0)
+        if not wanted.any():
+            return np.empty((0, 4))
+        for axis in (2, 1, 0):
+            starts = np.arange(0, wanted.shape[axis], self.side[axis])
+            wanted = np.logical_or.reduceat(wanted, starts, axis=axis)
+        corners = np.argwhere(wanted) * self.side + box.start
+        numbers = np.random.default_rng([seed, *box.start]).random(len(corners))
+        return np.column_stack([numbers, corners])[np.argsort(numbers)[:PATCHES]]
+
+
+def draw_sample(
+    mosaics: Sequence[Mosaic], seed: int, margin: Triple, runner: Runner, distinct: int = 1
+) -> Sample:
+    """Patches from all over the mosaics' valid data, which they share equally.
+
+    Every pixel is looked at before concluding that none is valid, or that there are fewer
+    than `distinct` values.
+    """
+    grid = mosaics[0].grid
+    if len(mosaics) == 1 and grid.size <= WHOLE_PIXELS:
+        block = mosaics[0].read(grid.box)
+        if not block.valid.any():
+            raise _nothing_valid(mosaics)
+        return Sample(block, Place.of(grid, grid.box), np.ones(grid.shape, bool))
+
+    side = np.minimum(CUBE_SIDE if grid.is_volume else PATCH_SIDE, grid.shape)
+    frame = np.where(side < grid.shape, margin, 0) if len(mosaics) == 1 else np.array(margin)
+    count = min(
+        PATCHES * PATCH_SIDE**2 / side.prod() * (2 if grid.is_volume else 1),
+        MOST_PIXELS / (side + 2 * frame).prod(),
+    )
+    count = max(int(count / len(mosaics)), 4)
+    rng = np.random.default_rng(seed)
+    sources = [_Patches(mosaic, side, frame) for mosaic in mosaics]
+    parts = [_spread(source, count, rng, runner) for source in sources]
+    if not any(len(corners) for corners, _, _ in parts):
+        raise _nothing_valid(mosaics)
+    sample = _lay_out(sources[0], *_join(parts))
+
+    known = distinct_values(sample, distinct)
+    if len(known) < distinct:
+        for source in sources:
+            parts.append(source.gather(source.by_scanning(count, seed, known, runner), runner))
+        sample = _lay_out(sources[0], *_join(parts))
+    return sample
+
+
+def distinct_values(sample: Sample, enough: int) -> np.ndarray:
+    """Up to `enough` different pixel values, as rows."""
+    bands = sample.block.values.reshape(len(sample.block.values), -1)
+    pixels = np.flatnonzero(sample.counted)
+    for stride in (len(pixels) // (8 * enough) + 1, 1):
+        left, found = bands[:, pixels[::stride]], []
+        while left.size and len(found) < enough:
+            found.append(left[:, 0])
+            left = left[:, (left != left[:, :1]).any(axis=0)]
+        if len(found) == enough:
+            break
+    return np.array(found)
+
+
+def _spread(
+    source: _Patches, count: int, rng: np.random.Generator, runner: Runner
+) -> tuple[np.ndarray, ...]:
+    """About `count` patches that hold data, however little of the mosaic does."""
+    corners = source.on_grid(count, rng)
+    patches = source.gather(corners, runner)
+    share = len(patches[0]) / len(corners)
+    if share < SPARSE:
+        corners = source.by_scanning(count, int(rng.integers(2**32)), np.empty(0), runner)
+    elif share < 0.6:
+        corners = source.on_grid(count / share, rng)
+    else:
+        return patches
+    return source.gather(corners, runner)
+
+
+def _join(parts: Sequence[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]:
+    corners, values, valid = zip(*parts, strict=True)
+    return np.concatenate(corners), np.concatenate(values, axis=1), np.concatenate(valid)
+
+
+def _lay_out(
+    source: _Patches, corners: np.ndarray, values: np.ndarray, valid: np.ndarray
+) -> Sample:
+    """The patches side by side, in rows long enough for the kernels to run at full speed."""
+    depth, height, width = valid.shape[1:]
+    rows = math.ceil(len(corners) * width / 512)
+    columns = math.ceil(len(corners) / rows)
+
+    def sheet(patches: np.ndarray) -> np.ndarray:
+        lead = patches.shape[:-4]
+        spare = np.zeros(
+            (*lead, rows * columns - len(corners), depth, height, width), patches.dtype
+        )
+        full = np.concatenate([patches, spare], axis=-4).reshape(
+            -1, rows, columns, depth, height, width
+        )
+        return full.transpose(0, 3, 1, 4, 2, 5).reshape(*lead, depth, rows * height, -1)
+
+    core = np.zeros_like(valid)
+    core[:, *source.inside] = True
+    grid = source.mosaic.grid
+    starts = (corners - source.margin).T.reshape(3, -1, 1, 1, 1)
+    z, y, x = (
+        sheet(np.broadcast_to(np.clip(start + along, 0, size - 1).astype(np.int32), valid.shape))
+        for start, along, size in zip(
+            starts, np.ogrid[:depth, :height, :width], grid.shape, strict=True
+        )
+    )
+    return Sample(Block(sheet(values), sheet(valid)), Place(grid, (z, y, x)), sheet(core))
+
+
+def _nothing_valid(mosaics: Sequence[Mosaic]) -> InputError:
+    name = mosaics[0].name if len(mosaics) == 1 else "The dataset"
+    return InputError(f"{name} has no valid pixels. Check its nodata value, mask and --bands.")
