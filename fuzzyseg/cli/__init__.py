@@ -6,10 +6,13 @@ from typing import Annotated
 
 import typer
 
-from fuzzyseg.cli import run
+from fuzzyseg.cli import evaluate, run
 from fuzzyseg.core.errors import InputError
 
-COMMANDS = (run.run,)
+COMMANDS = (
+    run.run,
+    evaluate.evaluate,
+)
 
 app = typer.Typer(
     add_completion=False,

@@ -9,6 +9,8 @@ from typing import IO
 
 from xxhash import xxh3_128
 
+from fuzzyseg.io.locations import is_url
+from fuzzyseg.io.remote import filesystem
 from fuzzyseg.tiling.folders import Folder
 
 BLOCK_BYTES = 1 << 20
@@ -39,7 +41,7 @@ def code_hash() -> str:
 
 def stamp(source: str) -> str | None:
     """Cheap text that changes whenever the content may have. None if the source offers none."""
-    if "://" in source:
+    if is_url(source):
         return _remote_stamp(source)
     with suppress(OSError):
         stats = [path.stat() for path in _files(Path(source))]
@@ -80,12 +82,10 @@ def _files(path: Path) -> list[Path]:
 
 
 def _remote_stamp(url: str) -> str | None:
-    import fsspec
-
     with suppress(OSError, ImportError, ValueError):
-        fs, path = fsspec.url_to_fs(url, use_listings_cache=False)
-        info = fs.info(path)
-        entries = fs.find(path, detail=True).values() if info["type"] == "directory" else [info]
+        fs = filesystem(url)
+        info = fs.info(url)
+        entries = fs.find(url, detail=True).values() if info["type"] == "directory" else [info]
         tags = [entry.get("ETag") or entry.get("Last-Modified") for entry in entries]
         if tags and all(tags):
             return TAG + (tags[0].strip('"') if len(tags) == 1 else fingerprint(tags))

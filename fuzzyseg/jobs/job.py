@@ -6,12 +6,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fuzzyseg.core.box import NO_REACH
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.legend import Legend
 from fuzzyseg.core.mosaic import Mosaic
+from fuzzyseg.evaluate import Truth, open_truth
 from fuzzyseg.export import file_names
 from fuzzyseg.jobs.disk import check_disk
 from fuzzyseg.jobs.hashing import ContentHashes, code_hash, fingerprint
@@ -19,9 +20,12 @@ from fuzzyseg.jobs.outputs import METRICS, RECORD, Outputs
 from fuzzyseg.jobs.provenance import Provenance, versions
 from fuzzyseg.jobs.request import Request
 from fuzzyseg.jobs.result_zarr import RESULT
+from fuzzyseg.jobs.saved import Saved
 from fuzzyseg.jobs.workspace import Workspace, open_workspace
 from fuzzyseg.params import Params
 from fuzzyseg.postprocess import check
+from fuzzyseg.preprocess.sample import Sample
+from fuzzyseg.segmentation.digest import Digest
 from fuzzyseg.segmentation.labelling import Labeller
 from fuzzyseg.segmentation.model import FittedModel
 from fuzzyseg.segmentation.training import Training
@@ -30,9 +34,6 @@ from fuzzyseg.tiling.folders import Folder, folder_at
 from fuzzyseg.tiling.layers import ClassMap
 from fuzzyseg.tiling.planning import Plan, count_workers, plan_tiles
 from fuzzyseg.tiling.runner import Progress, Runner, no_progress
-
-if TYPE_CHECKING:
-    from fuzzyseg.evaluate.truth import Truth
 
 MODEL = "model.json"
 TABLE = "classes.csv"
@@ -46,12 +47,13 @@ logger = logging.getLogger("fuzzyseg")
 class Job:
     request: Request
     mosaic: Mosaic
-    truth: "Truth | None"
+    truth: Truth | None
+    given: FittedModel | None
+    """The model to label with, instead of fitting one."""
     previous: FittedModel | None
     outputs: Outputs
     workspace: Workspace
-    saved: Folder
-    """The model and tiles that an earlier run left, or that this one leaves for the next."""
+    saved: Saved
     provenance: Provenance
     runner: Runner
     """For passes that store their pixels and return summaries: the cluster, if there is one."""
@@ -59,13 +61,15 @@ class Job:
     notes: list[str] = field(default_factory=list)
 
     # The stages fill these in, in this order.
+    sample: Sample | None = None
     training: Training | None = None
-    """Only while a model is being fitted."""
+    """This and `sample` last only until the fit."""
     model: FittedModel = field(init=False)
+    validity: dict[str, float | bool | None] = field(init=False)
     labeller: Labeller = field(init=False)
     plan: Plan = field(init=False)
     raw: ClassMap = field(init=False)
-    digest: Any = field(init=False)
+    digest: Digest = field(init=False)
     final: ClassMap = field(init=False)
     legend: Legend = field(init=False)
     metrics: dict[str, Any] = field(init=False)
@@ -96,14 +100,12 @@ def open_job(request: Request, progress: Progress = no_progress) -> Iterator[Job
     classes = model.classes if model else params.segment.classes
     check_class_settings(params, None if classes == "auto" else classes, mosaic)
     plan_tiles(mosaic.grid, len(mosaic.band_names), NO_REACH, resources)
-    truth = None
-    if request.truth:
-        from fuzzyseg.evaluate import open_truth
-
-        truth = open_truth(request.truth, mosaic.grid, params.evaluate)
+    runner = Runner(count_workers(resources), progress)
+    truth = (
+        open_truth(request.truth, mosaic.grid, params.evaluate, runner) if request.truth else None
+    )
 
     with ExitStack() as stack:
-        runner = Runner(count_workers(resources), progress)
         if resources.scheduler:
             runner = stack.enter_context(connect(resources.scheduler, runner))
         out = folder_at(request.out)
@@ -118,11 +120,13 @@ def open_job(request: Request, progress: Progress = no_progress) -> Iterator[Job
 
         settings = _labelling_settings(request, mosaic, model, previous)
         saved = workspace.saved_work(settings, provenance.scene_stamps, hashes)
-        check_disk(mosaic, params, classes, out, resumed=bool(saved.names()))
-        if model:
-            saved.write(MODEL, model.model_dump_json().encode())
-        job = Job(request, mosaic, truth, previous, outputs, workspace, saved, provenance, runner)
+        check_disk(mosaic, params, classes, out, resumed=bool(saved.read_fit()))
+        job = Job(
+            request, mosaic, truth, model, previous, outputs, workspace, saved, provenance, runner
+        )
         job.tell(*mosaic.notes)
+        if model and params.segment.classes not in ("auto", classes):
+            job.tell(f"The model has {classes} classes, so segment.classes is not used.")
         yield job
 
 

@@ -14,6 +14,7 @@ from typing import Any
 from fuzzyseg.core.mosaic import Mosaic
 from fuzzyseg.io import redact
 from fuzzyseg.io.locations import is_url
+from fuzzyseg.io.scenes import split_layer
 from fuzzyseg.jobs.hashing import ContentHashes, code_hash, stamp
 from fuzzyseg.jobs.request import Request
 
@@ -84,7 +85,7 @@ def files_of(path: str | Path | None) -> list[str]:
     """A file and, for a shapefile, the companions that hold its attributes and CRS."""
     if not path:
         return []
-    main = _absolute(path)
+    main = _absolute(split_layer(str(path))[0])
     parts = SHAPEFILE_PARTS if main.lower().endswith(".shp") else ()
     companions = (Path(main).with_suffix(suffix) for suffix in parts)
     return [main, *(str(companion) for companion in companions if companion.exists())]

@@ -10,24 +10,23 @@ from dataclasses import replace
 from functools import wraps
 from typing import Any
 
-import numpy as np
-
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.legend import Legend
-from fuzzyseg.evaluate import Spectra, measure_classes
+from fuzzyseg.evaluate import Spectra, measure_classes, score
+from fuzzyseg.evaluate.points import write_points
 from fuzzyseg.export import export_map
 from fuzzyseg.export.table import write_class_table
-from fuzzyseg.jobs.hashing import fingerprint, hash_stream
+from fuzzyseg.jobs.hashing import hash_stream
 from fuzzyseg.jobs.job import MODEL, POINTS, REPORT, TABLE, Job, check_class_settings
 from fuzzyseg.jobs.outputs import METRICS, RECORD
 from fuzzyseg.jobs.result_zarr import GENERATOR, RESULT, write_result
-from fuzzyseg.jobs.workspace import Journal, keep_only
+from fuzzyseg.jobs.saved import Fit
 from fuzzyseg.postprocess import postprocess as clean_up
-from fuzzyseg.segmentation import validity
-from fuzzyseg.segmentation.labelling import Labeller, label_mosaic
-from fuzzyseg.segmentation.model import FittedModel
+from fuzzyseg.segmentation.exact import iterate_whole_mosaic
+from fuzzyseg.segmentation.labelling import Labeller
+from fuzzyseg.segmentation.scene import adapt, assess, sample_scene
+from fuzzyseg.segmentation.tiled import label_mosaic
 from fuzzyseg.segmentation.training import Training
-from fuzzyseg.tiling.layers import ClassMap
 from fuzzyseg.tiling.planning import plan_tiles
 from fuzzyseg.tiling.zarr_store import ZarrStore
 
@@ -46,9 +45,14 @@ def timed(stage: Stage) -> Stage:
 
 @timed
 def sample(job: Job) -> None:
-    """Read patches from all over the mosaic, unless there is a model already."""
-    if MODEL not in job.saved.names():
+    """Read patches from all over the mosaic, unless an earlier run saved its fit."""
+    if job.saved.read_fit():
+        return
+    if job.given:
+        job.sample = sample_scene(job.given, job.mosaic, job.params.seed, job.local_runner)
+    else:
         job.training = Training.start([job.mosaic], job.params, job.local_runner)
+        job.sample = job.training.raw
 
 
 @timed
@@ -67,36 +71,24 @@ def normalise(job: Job) -> None:
 
 @timed
 def fit(job: Job) -> None:
-    """Cluster the sample."""
-    if job.training:
-        model = job.training.fit(job.request.resources.device, job.previous)
-        job.saved.write(MODEL, model.model_dump_json().encode())
-        job.training = None
-    job.model = FittedModel.model_validate_json(job.saved.read(MODEL) or b"")
-    job.tell(*job.model.notes)
+    """Cluster the sample, or suit the given model to it. Exact mode goes on over every pixel."""
+    resources, grid = job.request.resources, job.mosaic.grid
+    fitted = job.saved.read_fit() or _new_fit(job)
+    job.sample = job.training = None
+    job.model, job.validity = fitted.model, fitted.validity
+    job.tell(*fitted.notes)
+    job.labeller = Labeller(job.mosaic, job.model, resources.device, job.saved.settled(fitted))
+    job.plan = plan_tiles(grid, job.labeller.planes, job.labeller.halo, resources)
+    job.runner = replace(job.runner, workers=job.plan.workers)
     check_class_settings(job.params, job.model.classes, job.mosaic)
 
 
 @timed
 def segment(job: Job) -> None:
     """Label every tile that an earlier run has not."""
-    resources, classes = job.request.resources, job.model.classes
-    job.labeller = Labeller(job.mosaic, job.model, resources.device)
-    job.plan = plan_tiles(job.mosaic.grid, job.labeller.planes, job.labeller.halo, resources)
-    job.runner = replace(job.runner, workers=job.plan.workers)
-
-    tiles, with_memberships = job.plan.tiles, job.params.output.memberships
-    folder = keep_only(job.saved / "tiles", fingerprint(tiles, with_memberships))
-    store = ZarrStore(folder / "raw.zarr", tiles, resume=True)
-    job.raw = ClassMap(
-        tiles,
-        classes,
-        store.create("labels", np.uint8),
-        store.create_fractions("confidence"),
-        store.create_fractions("memberships", classes) if with_memberships else None,
-    )
-    journal = Journal(folder / "journal")
-    job.digest = label_mosaic(job.labeller, job.raw, _scratch(job, "exact"), job.runner, journal)
+    memberships = job.params.output.memberships
+    job.raw, journal = job.saved.raw_map(job.plan.tiles, job.model.classes, memberships)
+    job.digest = label_mosaic(job.labeller, job.raw, job.runner, journal)
     job.tell(*job.mosaic.notes)
 
 
@@ -119,8 +111,6 @@ def export(job: Job) -> None:
     if output.points and job.outputs.is_taken(POINTS):
         job.tell(f"{POINTS} is kept as you left it. Move it to draw new points.")
     elif output.points:
-        from fuzzyseg.evaluate.points import write_points
-
         write_points(job.final, grid, output.points, job.params.seed, files / POINTS, job.runner)
 
 
@@ -130,10 +120,8 @@ def evaluate(job: Job) -> None:
     grid, files = job.mosaic.grid, job.workspace.files
     spectra = Spectra(job.mosaic, job.raw.labels, job.digest.moments)
     job.metrics = measure_classes(job.final, grid, job.legend, job.runner, spectra)
-    job.metrics["validity"] = validity.assess(job.mosaic, job.model)
+    job.metrics["validity"] = job.validity
     if job.truth:
-        from fuzzyseg.evaluate import score
-
         job.metrics |= score(job.final, job.truth, grid, job.params.evaluate, job.runner)
     (files / METRICS).write_bytes(_signed(job.metrics))
     write_class_table(job.metrics["classes"], job.mosaic.band_names, files / TABLE)
@@ -166,6 +154,29 @@ def publish(job: Job) -> None:
 
 
 STAGES = (sample, denoise, normalise, fit, segment, postprocess, export, evaluate, report, publish)
+
+
+def _new_fit(job: Job) -> Fit:
+    assert job.sample, "the sample stage comes first"
+    resources, settled, notes = job.request.resources, None, job.mosaic.notes
+    if job.training:
+        model = job.training.fit(resources.device, job.previous)
+        notes += model.notes
+        if job.params.segment.exact:
+            start = Labeller(job.mosaic, model, resources.device)
+            plan = plan_tiles(job.mosaic.grid, start.planes, start.halo, resources)
+            runner = replace(job.runner, workers=plan.workers)
+            end = iterate_whole_mosaic(start, job.saved.exact_store(plan.tiles), runner)
+            model, settled = end.model, end.settled
+    else:
+        assert job.given
+        model = adapt(job.given, job.sample)
+    validity = assess(model, job.sample)
+    if validity["drifted"]:
+        notes += (
+            f"{job.mosaic.name} has drifted from the model: fit a new one, or check its units.",
+        )
+    return job.saved.write_fit(Fit(model=model, validity=validity, notes=notes), settled)
 
 
 def _scratch(job: Job, name: str) -> ZarrStore:

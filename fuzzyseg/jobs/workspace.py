@@ -12,24 +12,12 @@ from fuzzyseg.core.errors import InputError
 from fuzzyseg.jobs.hashing import ContentHashes
 from fuzzyseg.jobs.locking import Busy, hold
 from fuzzyseg.jobs.outputs import WORK
+from fuzzyseg.jobs.saved import Saved
 from fuzzyseg.tiling.folders import BucketFolder, DiskFolder, Folder
 
-__all__ = ["Busy", "Journal", "Workspace", "open_workspace"]
+__all__ = ["Busy", "Workspace", "open_workspace"]
 
 SAVED_KEY = "saved.json"
-
-
-@dataclass(frozen=True)
-class Journal:
-    """A digest for each finished tile, written after the tile's chunks."""
-
-    folder: Folder
-
-    def get(self, index: int) -> bytes | None:
-        return self.folder.read(str(index)) or None
-
-    def put(self, index: int, digest: bytes) -> None:
-        self.folder.write(str(index), digest)
 
 
 @dataclass(frozen=True)
@@ -42,8 +30,8 @@ class Workspace:
 
     def saved_work(
         self, settings: str, stamps: Mapping[str, str | None], hashes: ContentHashes
-    ) -> Folder:
-        """The folder of work done with these settings and sources. Any other is deleted.
+    ) -> Saved:
+        """The work done with these settings and sources. Any other is deleted.
 
         Sources are compared by their stamps first, so a new run never waits for a hash.
         """
@@ -56,7 +44,7 @@ class Workspace:
         name = earlier["name"] if unchanged else uuid.uuid4().hex
         key = {"settings": settings, "stamps": list(stamps.values()), "name": name}
         self.folder.write(SAVED_KEY, json.dumps(key).encode())
-        return keep_only(self.folder / "saved", name)
+        return Saved((self.folder / "saved").keep_only(name))
 
     def forget_saved_work(self) -> None:
         self.folder.remove(SAVED_KEY)
@@ -70,14 +58,6 @@ class Workspace:
         return staged
 
 
-def keep_only(folder: Folder, name: str) -> Folder:
-    """`folder / name`, after deleting the folders beside it."""
-    for other in folder.names():
-        if other != name:
-            folder.remove(other)
-    return folder / name
-
-
 @contextmanager
 def open_workspace(out: Folder) -> Iterator[Workspace]:
     folder = out / WORK
@@ -89,7 +69,7 @@ def open_workspace(out: Folder) -> Iterator[Workspace]:
             raise InputError(
                 f"Cannot write in {out}: {error.strerror or error}. Choose another --out."
             ) from error
-        scratch = keep_only(folder / "scratch", uuid.uuid4().hex)
+        scratch = (folder / "scratch").keep_only(uuid.uuid4().hex)
         if isinstance(scratch, DiskFolder):
             files = scratch.path / "result"
             files.mkdir(parents=True)

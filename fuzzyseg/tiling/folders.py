@@ -48,6 +48,13 @@ class Folder(ABC):
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return None
 
+    def keep_only(self, name: str) -> "Folder":
+        """`self / name`, after deleting whatever lies beside it."""
+        for other in self.names():
+            if other != name:
+                self.remove(other)
+        return self / name
+
 
 def folder_at(place: str | Path) -> Folder:
     scheme, is_url, path = str(place).partition("://")

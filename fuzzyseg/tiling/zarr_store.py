@@ -5,7 +5,7 @@ format is small. The tests read everything back with zarr-python and xarray.
 """
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -55,11 +55,16 @@ def encode(chunk: np.ndarray) -> bytes:
 class ZarrLayer:
     """A flat image is stored as (y, x), and planes as a leading `class` dimension."""
 
-    folder: Folder
+    store: Folder
+    name: str
     tiles: Tiles
     dtype: np.dtype
     planes: int | None = None
     fractions: bool = False
+
+    @property
+    def folder(self) -> Folder:
+        return self.store / self.name
 
     def __getitem__(self, box: Box) -> np.ndarray:
         tiles = self._tiles_under(box)
@@ -133,14 +138,17 @@ class ZarrStore:
     """Whether a created layer keeps the tiles that an earlier process stored under its name."""
 
     def create(self, name: str, dtype: type, planes: int | None = None) -> ZarrLayer:
-        return self._begin(name, ZarrLayer(self.folder / name, self.tiles, np.dtype(dtype), planes))
+        return self._begin(ZarrLayer(self.folder, name, self.tiles, np.dtype(dtype), planes))
 
     def create_fractions(self, name: str, planes: int | None = None) -> ZarrLayer:
-        layer = ZarrLayer(self.folder / name, self.tiles, np.dtype(np.uint8), planes, True)
-        return self._begin(name, layer)
+        stored = np.dtype(np.uint8)
+        return self._begin(ZarrLayer(self.folder, name, self.tiles, stored, planes, fractions=True))
 
-    def _begin(self, name: str, layer: ZarrLayer) -> ZarrLayer:
+    def retiled(self, tiles: Tiles) -> "ZarrStore":
+        return replace(self, tiles=tiles)
+
+    def _begin(self, layer: ZarrLayer) -> ZarrLayer:
         if not self.resume:
-            self.folder.remove(name)
+            self.folder.remove(layer.name)
         layer.folder.write(METADATA, json.dumps(layer.metadata({})).encode())
         return layer

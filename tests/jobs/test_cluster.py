@@ -1,0 +1,63 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from distributed import Client, LocalCluster
+
+from fuzzyseg.core.errors import InputError
+from fuzzyseg.jobs.run import run
+from fuzzyseg.tiling import cluster
+from tests.jobs.scenes import contents, request, true_classes, write_raster
+
+SETTINGS = {"postprocess.min_size": 6, "output.memberships": True}
+WORKER = [sys.executable, "-m", "distributed.cli.dask_worker", "--host=127.0.0.1", "--nthreads=1"]
+
+
+@pytest.fixture
+def scheduler():
+    """Its address, and two worker processes that have another working directory."""
+    private = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=0, scheduler_kwargs={"dashboard": False}, **private) as local:
+        address = local.scheduler_address
+        quiet = ["--no-nanny", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+        workers = [subprocess.Popen([*WORKER, *quiet, address], cwd="/") for _ in range(2)]
+        try:
+            with Client(address) as client:
+                client.wait_for_workers(2, timeout=120)
+            yield address, workers
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_result(
+    scene, tmp_path, scheduler, labelled, monkeypatch
+):
+    address, workers = scheduler
+    monkeypatch.chdir(tmp_path)
+    truth = write_raster(Path("truth.tif"), true_classes()[None])
+
+    def kill_a_worker(label, done, total):
+        if total == 42 and done == 3:
+            workers[0].kill()
+
+    remote = request(
+        scene.name, "remote", SETTINGS, {"scheduler": address, "tile": 16}, truth=truth
+    )
+    run(remote, kill_a_worker)
+    assert workers[0].poll() is not None
+    assert not labelled
+
+    run(request(scene.name, "local", SETTINGS, {"tile": 16}, truth=truth))
+    assert contents(tmp_path / "remote") == contents(tmp_path / "local")
+
+
+def test_a_stopped_scheduler_is_bad_input(scene, out, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as local:
+        address = local.scheduler_address
+
+    with pytest.raises(InputError, match="No Dask scheduler answers"):
+        run(request(scene, out, resources={"scheduler": address}))
