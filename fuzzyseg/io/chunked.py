@@ -1,11 +1,11 @@
 """Inputs that are decoded in fixed chunks, each once, whatever boxes are asked for."""
 
 import itertools
-import math
 import threading
 import weakref
 from abc import abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from fuzzyseg.core.box import Box, Triple
 from fuzzyseg.io.cache import CHUNKS, Key
 from fuzzyseg.io.lease import Lease
 from fuzzyseg.io.locations import reading
+from fuzzyseg.io.remote import retried
 from fuzzyseg.io.stored import StoredMosaic
 
 # Two rows of large tiles, or two layers of large cubes.
@@ -54,7 +55,8 @@ class ChunkedMosaic(StoredMosaic):
                 return False
             try:
                 if (chunk := CHUNKS.get(key)) is None:
-                    chunk = self._decoded(indices, place)
+                    with reading(self.name):
+                        chunk = retried(self.name, partial(self._decoded, indices, place))
             finally:
                 lock.release()
         shared = place.overlap(box) or box
@@ -64,11 +66,10 @@ class ChunkedMosaic(StoredMosaic):
     def _decoded(self, indices: tuple[int, ...], wanted: Box) -> np.ndarray:
         places = self._chunks(self.grid.box) if self.sequential else [wanted]
         working_set = self._pixels_in_use() * len(indices) * self.stored_dtype.itemsize
-        with reading(self.name):
-            for place, chunk in zip(places, self.decode(indices, places), strict=True):
-                CHUNKS.put(self._key(indices, place), chunk, working_set)
-                if place == wanted:
-                    found = chunk
+        for place, chunk in zip(places, self.decode(indices, places), strict=True):
+            CHUNKS.put(self._key(indices, place), chunk, working_set)
+            if place == wanted:
+                found = chunk
         return found
 
     def _pixels_in_use(self) -> int:
@@ -77,7 +78,7 @@ class ChunkedMosaic(StoredMosaic):
             return self.grid.size
         if self.grid.is_volume:
             return min(planes, PLANES_IN_USE) * rows * columns
-        return math.prod((min(rows, ROWS_IN_USE), columns))
+        return min(rows, ROWS_IN_USE) * columns
 
     def _key(self, indices: tuple[int, ...], place: Box) -> Key:
         return self.lease.key, (indices, place.start)

@@ -26,9 +26,14 @@ _idle: list[tuple[str, str, DatasetReader]] = []
 _lock = threading.RLock()
 
 
+def environment(location: str = "") -> rasterio.Env:
+    """GDAL finds AWS credentials itself; a boto3 session would cost more than most reads."""
+    return rasterio.Env(session=DummySession(), **_settings(location))
+
+
 @contextmanager
 def borrow(location: str, lease: Lease) -> Iterator[DatasetReader]:
-    with rasterio.Env(session=DummySession(), **_settings(location)):
+    with environment(location):
         dataset = _take(lease.key, location) or _open(location)
         try:
             yield dataset

@@ -1,11 +1,20 @@
 """Ties what a process keeps for an open input (handles, chunks, downloads) to its lifetime."""
 
+import threading
 import uuid
 import weakref
 from collections.abc import Callable
+from typing import Any, TypeVar
+
+Kept = TypeVar("Kept")
 
 RELEASERS: list[Callable[[str], None]] = []
 """Each is called with the key of a lease that has ended."""
+# A cluster's worker never hears that a lease has ended, so it forgets the oldest.
+LEASES_KEPT = 64
+
+_kept: dict[str, dict[str, Any]] = {}
+_lock = threading.RLock()
 
 
 class Lease:
@@ -18,7 +27,18 @@ class Lease:
         self.key = uuid.uuid4().hex
         weakref.finalize(self, _release, self.key)
 
+    def keep(self, name: str, make: Callable[[], Kept]) -> Kept:
+        """Make something once per process, such as a temporary file that cleans up after itself."""
+        with _lock:
+            kept = _kept[self.key] = _kept.pop(self.key, {})
+            for key in list(_kept)[:-LEASES_KEPT]:
+                _kept.pop(key, None)
+            if name not in kept:
+                kept[name] = make()
+            return kept[name]
+
 
 def _release(key: str) -> None:
     for release in RELEASERS:
         release(key)
+    _kept.pop(key, None)

@@ -1,7 +1,8 @@
 """Paths and URLs: telling them apart, showing them without secrets, and failing to read them."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
@@ -26,6 +27,20 @@ def file_name(location: str) -> PurePosixPath:
     return PurePosixPath(Path(redact(location)).name)
 
 
+def absolute(location: str) -> str:
+    """A cluster's workers have another working directory."""
+    is_file = not is_url(location) and os.path.lexists(location)
+    return str(Path(location).absolute()) if is_file else location
+
+
+def describe(locations: Sequence[str]) -> str:
+    """A short name for one file or many."""
+    first, *others = locations
+    if len(others) > 1:
+        return f"{redact(first)} and {len(others)} more files"
+    return " and ".join(map(redact, locations))
+
+
 @contextmanager
 def reading(location: str) -> Iterator[None]:
     """Blame the file for whatever its decoder raises: each has error types of its own."""
@@ -34,6 +49,8 @@ def reading(location: str) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except Exception as error:
+        if isinstance(error, FileNotFoundError) and not os.path.lexists(location):
+            raise InputError(f"{redact(location)} does not exist. Check the path.") from None
         cause: BaseException = error
         while cause.__cause__:
             cause = cause.__cause__

@@ -1,5 +1,7 @@
 """The way in: from whatever the user has to one mosaic."""
 
+import math
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,23 +9,29 @@ from typing import Any
 
 import numpy as np
 
+from fuzzyseg.core.box import Box
+from fuzzyseg.core.errors import InputError
+from fuzzyseg.core.grid import Grid
 from fuzzyseg.core.mosaic import Mosaic
 from fuzzyseg.io.arrays import from_array
-from fuzzyseg.io.lease import Lease
-from fuzzyseg.io.locations import reading
+from fuzzyseg.io.assembly import assemble, without_extras
+from fuzzyseg.io.codes import open_codes
+from fuzzyseg.io.georeference import to_pixels
+from fuzzyseg.io.placement import TOLERANCE
+from fuzzyseg.io.scenes import expand, is_vector
+from fuzzyseg.io.variables import Layers
+from fuzzyseg.io.views import Cropped, Downsampled, Masked, View
 from fuzzyseg.params.input import InputParams
 
 DEFAULTS = InputParams()
 
 
 def open_mosaic(inputs: Sequence[str | Path], params: InputParams = DEFAULTS) -> Mosaic:
-    from fuzzyseg.io.gdal import borrow
-    from fuzzyseg.io.raster import RasterMosaic
+    """Files, folders, patterns and URLs as one mosaic. Its pixels are read only when asked for."""
+    from fuzzyseg.io.formats import open_files
 
-    (location,) = map(str, inputs)
-    lease = Lease()
-    with reading(location), borrow(location, lease) as dataset:
-        return RasterMosaic(location, dataset, lease).selecting(params)
+    files, notes = without_extras(expand(inputs), params)
+    return _narrowed(assemble(open_files(files, params), params, notes), params)
 
 
 def as_mosaic(
@@ -32,11 +40,88 @@ def as_mosaic(
     band_axis: int | None = 0,
     spacing: Sequence[float] | None = None,
 ) -> Mosaic:
+    """An array, an xarray object or paths as a mosaic. A mosaic is taken as it is.
+
+    `spacing` is the voxel size in millimetres along (z, y, x), or (y, x) for a flat image.
+    """
+    if isinstance(image, str | os.PathLike):
+        image = [image]
+    if isinstance(image, list | tuple) and all(isinstance(i, str | os.PathLike) for i in image):
+        image = open_mosaic(image, params)
     if isinstance(image, Mosaic):
-        return image
-    if isinstance(image, str | Path):
-        return open_mosaic([image], params)
-    mosaic = from_array(np.asanyarray(image), band_axis).selecting(params)
-    if spacing:
-        mosaic.grid = replace(mosaic.grid, spacing=tuple(spacing), spacing_in_mm=True)
-    return mosaic
+        return image if spacing is None else View([image], _spaced(image.grid, spacing))
+    layers = _layers(image, band_axis, params)
+    if spacing is not None:
+        for layer in layers.by_name.values():
+            layer.grid = _spaced(layer.grid, spacing)
+    return _narrowed(assemble({"": layers}, params), params)
+
+
+def _layers(image: Any, band_axis: int | None, params: InputParams) -> Layers:
+    library = type(image).__module__.partition(".")[0]
+    if library == "xarray":
+        from fuzzyseg.io.labelled import from_xarray
+
+        return from_xarray(image, band_axis, params.variables)
+    if library == "zarr":
+        import dask.array
+
+        image = dask.array.from_zarr(image)
+    elif library == "PIL":
+        image = np.asarray(image.convert("RGB") if image.mode == "P" else image)
+        band_axis = -1
+    elif library != "dask":
+        image = image if np.ma.isMaskedArray(image) else np.asarray(image)
+    return Layers({"": from_array(image, band_axis)})
+
+
+def _spaced(grid: Grid, spacing: Sequence[float]) -> Grid:
+    sizes = np.ravel(spacing).astype(float).tolist()
+    if len(sizes) not in (3, 3 if grid.is_volume else 2) or not all(
+        0 < s < math.inf for s in sizes
+    ):
+        raise InputError(f"spacing is {spacing}. Give a positive size for each of (z, y, x).")
+    z, y, x = [1.0, *sizes][-3:]
+    return replace(grid, spacing=(z, y, x), spacing_in_mm=True)
+
+
+def _narrowed(mosaic: Mosaic, params: InputParams) -> Mosaic:
+    if params.mask:
+        mosaic = Masked(mosaic, _open_mask(params.mask, mosaic.grid))
+    if params.bounds:
+        left, bottom, right, top = params.bounds
+        corners = np.array([left, left, right, right]), np.array([bottom, top, bottom, top])
+        x, y = (
+            slice(math.floor(at.min() + TOLERANCE), math.ceil(at.max() - TOLERANCE))
+            for at in to_pixels(mosaic.grid, corners, None)
+        )
+        mosaic = _cropped(mosaic, y, x, "bounds")
+    if params.crop:
+        column, row, width, height = params.crop
+        mosaic = _cropped(mosaic, slice(row, row + height), slice(column, column + width), "crop")
+    return Downsampled(mosaic, params.downsample) if params.downsample > 1 else mosaic
+
+
+def _cropped(mosaic: Mosaic, y: slice, x: slice, key: str) -> Mosaic:
+    whole = mosaic.grid.box
+    if (box := Box(whole.z, y, x).overlap(whole)) is None:
+        raise InputError(
+            f"input.{key} covers columns {x.start} to {x.stop} and rows {y.start} to {y.stop}, "
+            f"outside the {whole.x.stop} × {whole.y.stop} pixels of {mosaic.name}. "
+            "input.crop is in pixels, and input.bounds in the units of the CRS."
+        )
+    return Cropped(mosaic, box)
+
+
+def _open_mask(location: str, grid: Grid) -> Mosaic:
+    if not is_vector(location):
+        return open_codes(location, grid)
+    from fuzzyseg.io.vectors import read_features
+
+    features = read_features(location, grid)
+    if not features.covers_an_area():
+        raise InputError(
+            f"input.mask: {features.name} has no polygon that overlaps the scene. "
+            "Check its CRS, and that it is not made of lines or points."
+        )
+    return features

@@ -15,6 +15,7 @@ from fuzzyseg.core.box import Box, Triple
 from fuzzyseg.core.grid import Grid
 from fuzzyseg.io.chunked import ChunkedMosaic
 from fuzzyseg.io.gdal import borrow
+from fuzzyseg.io.georeference import coefficients
 from fuzzyseg.io.lease import Lease
 from fuzzyseg.io.locations import is_url, redact
 from fuzzyseg.io.stored import COLOURS, Band, plain_bands
@@ -72,7 +73,7 @@ def grid_of(dataset: DatasetReader) -> Grid:
         shape,
         kind="picture" if is_picture else "raster",
         crs=crs.to_wkt() if crs else None,
-        transform=tuple(dataset.transform)[:6] if has_transform else None,  # type: ignore[arg-type]
+        transform=coefficients(dataset.transform) if has_transform else None,
         gcps=() if has_transform else tuple((p.row, p.col, p.x, p.y, p.z or 0.0) for p in points),
         rpcs=dataset.rpcs.to_dict() if dataset.rpcs else None,
     )
@@ -129,24 +130,25 @@ def _alpha_holds_an_image(dataset: DatasetReader) -> bool:
     windows = (Window(max(x - 16, 0), max(y - 16, 0), 32, 32) for y, x in spots)
     alpha = np.concatenate([dataset.read(dataset.count, window=w).ravel() for w in windows])
     visible = alpha[alpha != 0]
-    return bool(visible.size) and np.mean(visible == visible.max()) < 0.5 and _is_mixed(visible)
-
-
-def _is_mixed(visible: np.ndarray) -> bool:
-    return bool(np.mean(np.isin(visible, (255, 65535))) < 0.5)
+    return bool(visible.size and np.mean(visible == visible.max()) < 0.5)
 
 
 def _chunk(dataset: DatasetReader, itemsize: int, lease: Lease) -> Triple:
-    """Whole blocks, and enough of them to be worth a call."""
     rows, columns = dataset.block_shapes[0]
     if dataset.driver == "VRT" and len(dataset.files) > 1 and not is_url(dataset.files[1]):
         with borrow(dataset.files[1], lease) as source:
             if source.count and source.block_shapes[0][1] == source.width > 2 * CHUNK_SIDE:
                 # A chunk decodes the whole strips of every source that it touches.
                 rows, columns = 32, min(4 * source.width, dataset.width)
-    if columns < dataset.width and columns <= 2 * CHUNK_SIDE:
+    return chunk_shape((rows, columns), dataset.width, dataset.count * itemsize)
+
+
+def chunk_shape(block: tuple[int, int], width: int, pixel_bytes: int) -> Triple:
+    """Whole blocks, and enough of them to be worth a call."""
+    rows, columns = block
+    if columns < width and columns <= 2 * CHUNK_SIDE:
         return 1, rows * math.ceil(CHUNK_SIDE / rows), columns * math.ceil(CHUNK_SIDE / columns)
-    return 1, rows * math.ceil(STRIP_BYTES / (rows * columns * dataset.count * itemsize)), columns
+    return 1, rows * math.ceil(STRIP_BYTES / (rows * columns * pixel_bytes)), columns
 
 
 def _files(location: str, dataset: DatasetReader, lease: Lease) -> Iterator[str]:

@@ -85,7 +85,7 @@ class StoredMosaic(Mosaic):
         self.stored_dtype = stored_dtype.newbyteorder("=")
         self.masks = tuple(masks)
         self.detect_fill = False
-        self._use(bands)
+        self.use(bands)
         if stored_dtype.kind == "c":
             self.notes += ("The values are complex, so their amplitude is used.",)
 
@@ -107,10 +107,10 @@ class StoredMosaic(Mosaic):
 
     def with_bands(self, bands: Sequence[Band]) -> Self:
         chosen = copy.copy(self)
-        chosen._use(bands)
+        chosen.use(bands)
         return chosen
 
-    def _use(self, bands: Sequence[Band]) -> None:
+    def use(self, bands: Sequence[Band]) -> None:
         self.bands = tuple(bands)
         self.band_names = tuple(band.name for band in bands)
         self.rgb = find_rgb([band.colour or band.name for band in bands])
@@ -144,7 +144,7 @@ class StoredMosaic(Mosaic):
         if plane.dtype.kind in "fc":
             valid &= np.isfinite(plane)
         for nodata in band.nodata:
-            valid &= ~_equals(plane.real, nodata)
+            valid &= ~_equals(plane, nodata)
         # Packed integers spread over their whole range, so any of them may be data.
         is_packed = band.is_scaled and bool(band.nodata)
         if self.detect_fill and plane.dtype.kind in "if" and plane.itemsize > 1 and not is_packed:

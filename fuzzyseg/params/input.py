@@ -17,6 +17,8 @@ class InputParams(Section):
     variables: tuple[str, ...] | None = Field(None, min_length=1)
     """The variables of a NetCDF, HDF5 or Zarr dataset to use as bands. If unset, all those
     on its largest grid."""
+    series: int | None = Field(None, ge=1)
+    """Which DICOM series (by its number) or which image of a TIFF to use, if there are several."""
     nodata: float | None = None
     """A stored value that means no data, on top of NaN and whatever the file declares."""
     detect_fill: bool = True
@@ -24,9 +26,9 @@ class InputParams(Section):
     the file does not declare them."""
     mask: str | None = None
     """The area of interest, in any CRS: polygons, or a raster that is not 0 inside it."""
-    combine: Literal["auto", "bands", "tiles"] = "auto"
-    """Whether several files are the bands of one scene or the tiles of a mosaic. `auto` goes by
-    their footprints and names."""
+    combine: Literal["auto", "bands", "tiles", "slices"] = "auto"
+    """Whether several files are the bands of one scene, the tiles of a mosaic or the slices of a
+    volume. `auto` goes by their footprints and names."""
     overlap: Literal["first", "last"] = "first"
     """Where tiles overlap, whether the first or the last file with data there gives the pixel."""
     crs: str | None = None

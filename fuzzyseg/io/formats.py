@@ -1,0 +1,121 @@
+"""Picks the reader for a file. Each reader's library is imported only when it is needed."""
+
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from rasterio.errors import RasterioIOError
+from rasterio.io import DatasetReader
+
+from fuzzyseg.io.gdal import borrow, close_idle
+from fuzzyseg.io.lease import Lease
+from fuzzyseg.io.locations import absolute, file_name, is_url, reading, redact
+from fuzzyseg.io.raster import RasterMosaic
+from fuzzyseg.io.scenes import NIFTI_SUFFIXES, is_dicom, is_zarr
+from fuzzyseg.io.stored import StoredMosaic
+from fuzzyseg.io.variables import Layers, choose_variables
+from fuzzyseg.params.input import InputParams
+
+ANALYZE_HEADERS = ((348).to_bytes(4, "little"), (348).to_bytes(4, "big"))
+
+
+def open_files(files: Sequence[str], params: InputParams) -> dict[str, Layers]:
+    """What each file holds. DICOM files together make one image."""
+    if all(map(is_dicom, files)):
+        from fuzzyseg.io.dicom import DicomMosaic
+
+        with reading(files[0]):
+            series = DicomMosaic([absolute(file) for file in files], Lease(), params.series)
+        return {files[0]: Layers({"": series})}
+    return {file: _open_file(file, params) for file in files}
+
+
+def _open_file(given: str, params: InputParams) -> Layers:
+    location = absolute(given)
+    with reading(given):
+        if is_zarr(location):
+            from fuzzyseg.io.labelled import open_zarr
+
+            layers = open_zarr(location, params.variables)
+        elif _is_nifti(location):
+            from fuzzyseg.io.nifti import open_nifti
+
+            layers = Layers({"": open_nifti(location, Lease())})
+        else:
+            layers = _open_with_gdal(location, params)
+    for mosaic in layers.by_name.values():
+        mosaic.name = redact(given)
+    return layers
+
+
+def _open_with_gdal(location: str, params: InputParams) -> Layers:
+    lease = Lease()
+    # GDAL remembers a URL's content for as long as any handle to it is open.
+    close_idle(location)
+    try:
+        with borrow(location, lease) as dataset:
+            _check_size(dataset)
+            if not dataset.count:
+                return _open_variables(location, dataset, params.variables, lease)
+            return Layers({"": _open_image(location, dataset, lease, params.series)})
+    except RasterioIOError:
+        if file_name(location).suffix.lower() != ".bmp":
+            raise
+    from fuzzyseg.io.pictures import PictureMosaic
+
+    return Layers({"": PictureMosaic(location, lease)})
+
+
+def _open_image(
+    location: str, dataset: DatasetReader, lease: Lease, series: int | None
+) -> StoredMosaic:
+    raster, tags = RasterMosaic(location, dataset, lease), dataset.tags()
+    if raster.grid.kind == "picture" and tags.get("EXIF_Orientation", "1") in "2345678":
+        from fuzzyseg.io.pictures import PictureMosaic
+
+        return PictureMosaic(location, lease)
+    description = tags.get("TIFFTAG_IMAGEDESCRIPTION", "")
+    is_described = re.search(r'^ImageJ=|<OME|^{"shape"', description) and not raster.grid.transform
+    if dataset.driver == "GTiff" and (is_described or dataset.subdatasets):
+        from fuzzyseg.io.stacks import open_stack
+
+        return open_stack(location, lease, series) or raster
+    return raster
+
+
+def _open_variables(
+    location: str, container: DatasetReader, wanted: Sequence[str] | None, lease: Lease
+) -> Layers:
+    found = {}
+    for key, address in container.tags(ns="SUBDATASETS").items():
+        if key.endswith("_NAME"):
+            with borrow(address, lease) as dataset:
+                variable = found[address.rpartition(":")[2].strip('/"')] = RasterMosaic(
+                    address, dataset, lease
+                )
+                variable.sources = (location,)
+    shapes = {title: variable.grid.shape for title, variable in found.items()}
+    chosen, notes = choose_variables(shapes, wanted, redact(location))
+    return Layers({title: found[title] for title in chosen}, notes)
+
+
+def _check_size(dataset: DatasetReader) -> None:
+    """GDAL reads zeros past the end of an ENVI file."""
+    if dataset.driver == "ENVI" and not is_url(dataset.name) and Path(dataset.name).is_file():
+        header = dataset.tags(ns="ENVI")
+        needed = math.prod(dataset.shape) * dataset.count * np.dtype(dataset.dtypes[0]).itemsize
+        needed += int(header.get("header_offset", 0))
+        if (
+            size := Path(dataset.name).stat().st_size
+        ) < needed and "file_compression" not in header:
+            raise OSError(f"it has {size} of the {needed} bytes that its header promises")
+
+
+def _is_nifti(location: str) -> bool:
+    """Analyze pairs share their suffixes with ENVI, whose header is text."""
+    name = file_name(location).name.lower()
+    if name.endswith((".img", ".hdr")) and (header := Path(location).with_suffix(".hdr")).is_file():
+        return header.read_bytes()[:4] in ANALYZE_HEADERS
+    return name.endswith(NIFTI_SUFFIXES)

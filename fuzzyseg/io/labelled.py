@@ -1,0 +1,156 @@
+"""xarray objects and Zarr stores, whose dimensions have names."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fuzzyseg.core.errors import import_extra
+from fuzzyseg.core.grid import Grid
+from fuzzyseg.io.arrays import from_array
+from fuzzyseg.io.georeference import coefficients
+from fuzzyseg.io.locations import is_url, redact
+from fuzzyseg.io.remote import storage_options
+from fuzzyseg.io.stored import StoredMosaic, plain_bands
+from fuzzyseg.io.variables import Layers, choose_variables
+
+X = ("x", "lon", "longitude", "easting", "column", "col", "rlon")
+Y = ("y", "lat", "latitude", "northing", "row", "rlat")
+Z = ("z", "slice", "plane")
+NODATA_ATTRIBUTES = ("_FillValue", "missing_value", "nodata")
+LAZY_CHUNK = 512
+
+
+def open_zarr(location: str, variables: Sequence[str] | None) -> Layers:
+    import dask.array
+    import zarr
+
+    name = redact(location)
+    options = storage_options(location) if is_url(location) else None
+    node = zarr.open(location, mode="r", storage_options=options)
+    attributes: Any = node.attrs.get("ome", node.attrs)
+    dims = getattr(node.metadata, "dimension_names", None) or attributes.get("_ARRAY_DIMENSIONS")
+    if isinstance(node, zarr.Group) and "multiscales" in attributes:
+        pyramid = attributes["multiscales"][0]
+        node = node[pyramid["datasets"][0]["path"]]
+        dims = [axis["name"] for axis in pyramid["axes"]]
+    if isinstance(node, zarr.Array) and not dims:
+        layers = Layers({"": from_array(dask.array.from_zarr(node), 0, name)})
+    else:
+        xarray = import_extra("xarray", "xarray", f"Reading {name}")
+        if isinstance(node, zarr.Array):
+            image = xarray.DataArray(dask.array.from_zarr(node), dims=dims, attrs=dict(node.attrs))
+        else:
+            image = xarray.open_zarr(
+                location,
+                storage_options=options,
+                consolidated=node.metadata.consolidated_metadata is not None,
+                mask_and_scale=False,
+                decode_coords="all",
+            )
+        layers = from_xarray(image, 0, variables, name)
+    for mosaic in layers.by_name.values():
+        mosaic.sources = (location,)
+    return layers
+
+
+def from_xarray(
+    image: Any, band_axis: int | None, variables: Sequence[str] | None, name: str = "the array"
+) -> Layers:
+    import_extra("rioxarray", "xarray", "Reading xarray objects")
+    if not hasattr(image, "data_vars"):
+        return Layers({"": _from_data_array(image, band_axis, name)})
+    shapes = {
+        str(title): tuple(array.sizes[dim] for dim in _plane_dims(array) or array.dims[-2:])
+        for title, array in image.data_vars.items()
+        if array.ndim >= 2 and array.dtype.kind in "biufc"
+    }
+    chosen, notes = choose_variables(shapes, variables, name)
+    return Layers(
+        {title: _from_data_array(image[title], band_axis, name) for title in chosen}, notes
+    )
+
+
+def _from_data_array(array: Any, band_axis: int | None, name: str) -> StoredMosaic:
+    if array.chunks is None and not array.variable._in_memory:
+        array = array.chunk(dict.fromkeys(array.dims[-2:], LAZY_CHUNK))
+    if not (plane := _plane_dims(array)):
+        mosaic, names = from_array(array.data, band_axis, name), []
+    else:
+        others = [dim for dim in array.dims if dim not in plane]
+        depth = [dim for dim in others if str(dim).lower() in Z][:1]
+        depth = depth or (others[-1:] if band_axis is None else [])
+        layers = [dim for dim in others if dim not in depth]
+        array = array.transpose(*layers, *depth, *plane)
+        shape = -1, array.sizes[depth[0]] if depth else 1, *array.shape[-2:]
+        mosaic, names = from_array(array.data.reshape(shape), 0, name), _band_names(array, layers)
+        mosaic.grid = _grid(array, plane, depth, mosaic.grid)
+
+    attributes, count = array.attrs, len(mosaic.bands)
+    nodata = [v for key in NODATA_ATTRIBUTES for v in np.ravel(attributes.get(key, ())).tolist()]
+    bands = [
+        replace(band, nodata=tuple(filter(np.isreal, nodata)), scale=scale, offset=offset)
+        for band, scale, offset in zip(
+            plain_bands(count, names) if names else mosaic.bands,
+            _per_band(attributes.get("scales", attributes.get("scale_factor", 1)), count),
+            _per_band(attributes.get("offsets", attributes.get("add_offset", 0)), count),
+            strict=True,
+        )
+    ]
+    return mosaic.with_bands(bands)
+
+
+def _per_band(values: Any, count: int) -> list[float]:
+    return np.broadcast_to(np.asarray(values, float), count).tolist()
+
+
+def _plane_dims(array: Any) -> list[Any]:
+    """The y and x dimensions, if their names or CF attributes tell."""
+
+    def find(names: tuple[str, ...]) -> list[Any]:
+        return [
+            dim
+            for dim in array.dims
+            if names[0] == str(array[dim].attrs.get("axis")).lower() or str(dim).lower() in names
+        ]
+
+    y, x = find(Y), find(X)
+    return y + x if len(y) == len(x) == 1 else []
+
+
+def _band_names(array: Any, dims: list[Any]) -> list[str | None]:
+    described = array.attrs.get("long_name")
+    if isinstance(described, tuple | list) and (len(described),) == array.shape[: len(dims)]:
+        return list(described)
+    labels = [array[dim].to_numpy() for dim in dims if array.sizes[dim] > 1]
+    if not labels or any(label.dtype.kind not in "OSTU" for label in labels):
+        return []
+    return [" ".join(map(str, label)) for label in itertools.product(*labels)]
+
+
+def _grid(array: Any, plane: list[Any], depth: list[Any], grid: Grid) -> Grid:
+    if depth and not array.rio.crs:
+        z, y, x = (_step(array[dim].to_numpy()) for dim in (*depth, *plane))
+        return replace(grid, spacing=(z, y, x))
+    place = array.rio.set_spatial_dims(x_dim=plane[1], y_dim=plane[0]).rio
+    transform = place.transform()
+    if (
+        all(dim in array.coords for dim in plane)
+        and transform.is_rectilinear
+        and min(grid.shape[1:]) > 1
+    ):
+        # The stored transform is exact, but only the coordinates follow a slice with a step.
+        measured = place.transform(recalc=True)
+        if not np.allclose(measured[:6:4], transform[:6:4], rtol=1e-6, atol=0):
+            transform = measured
+    crs = place.crs.to_wkt() if place.crs else None
+    return replace(
+        grid, crs=crs, transform=None if transform.is_identity else coefficients(transform)
+    )
+
+
+def _step(coordinates: np.ndarray) -> float:
+    is_measured = len(coordinates) > 1 and coordinates.dtype.kind in "iuf"
+    return (abs(float(coordinates[1]) - float(coordinates[0])) if is_measured else 0) or 1.0

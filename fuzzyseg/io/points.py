@@ -1,0 +1,140 @@
+"""Tables of points, as spreadsheets save them."""
+
+import csv
+import io
+import re
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import charset_normalizer
+import numpy as np
+import shapely
+
+from fuzzyseg.core.errors import InputError
+from fuzzyseg.io.georeference import WGS84
+
+DEGREES = ("lon", "long", "lng", "longitude"), ("lat", "latitude")
+MAP = ("x", "easting", "east", "point x"), ("y", "northing", "north", "point y")
+PIXELS = ("column", "col"), ("row",)
+PLANES = ("plane", "slice", "z")
+WKT = ("wkt", "geometry")
+LINES_ABOVE_HEADER = 50
+
+Rows = list[tuple[int, list[str]]]
+"""Each with its line in the file."""
+
+
+class PointTable(NamedTuple):
+    geometries: np.ndarray
+    columns: dict[str, np.ndarray]
+    """As text, the coordinates included."""
+    crs: str | None
+    planes: np.ndarray | None
+    in_pixels: bool
+
+
+def read_points(path: Path, name: str, is_volume: bool) -> PointTable:
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    text = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1).best()
+    delimiter, titles, rows = _find_table(str(text), name)
+    columns = {
+        title: np.array([cells[at] for _, cells in rows], object)
+        for at, title in enumerate(titles)
+        if title
+    }
+
+    def numbers(*names: tuple[str, ...]) -> np.ndarray:
+        wanted = [_find(titles, options) or "" for options in names]
+        return _numbers({title: columns[title] for title in wanted}, rows, delimiter, name)
+
+    axes = _axes(titles)
+    planes = numbers(PLANES)[0].astype(int) if is_volume and _find(titles, PLANES) else None
+    if axes is None:
+        shapes = [cell or None for cell in columns[_find(titles, WKT) or ""]]
+        return PointTable(shapely.from_wkt(shapes), columns, None, planes, False)
+    geometries = shapely.points(*numbers(*axes) + (0.5 if axes is PIXELS else 0))
+    return PointTable(
+        geometries, columns, WGS84 if axes is DEGREES else None, planes, axes is PIXELS
+    )
+
+
+def _find_table(text: str, name: str) -> tuple[str, list[str], Rows]:
+    """The header is the first line that, split at some delimiter, names coordinates."""
+    for delimiter in ",;\t|":
+        reader = csv.reader(
+            io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
+        )
+        lines = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+        for _, titles in islice(lines, LINES_ABOVE_HEADER):
+            if _axes(titles) or _find(titles, WKT):
+                rows = [(line, cells) for line, cells in lines if any(cells) and cells != titles]
+                return delimiter, titles, _even(rows, len(titles), name)
+    raise InputError(
+        f"{name} has no header that names coordinates. Call two columns lon and lat, x and y "
+        "(in the scene's CRS), or column and row."
+    )
+
+
+def _even(rows: Rows, width: int, name: str) -> Rows:
+    for line, cells in rows:
+        if any(cells[width:]):
+            raise InputError(
+                f"{name}, line {line}, has {len(cells)} cells under {width} titles. "
+                "Put quotes around cells that contain the delimiter."
+            )
+        cells += [""] * (width - len(cells))
+    return rows
+
+
+def _axes(titles: list[str]) -> tuple[tuple[str, ...], ...] | None:
+    """Degrees come first, as they hold for any scene, and pixels last."""
+    pairs = DEGREES, MAP, PIXELS
+    return next((pair for pair in pairs if all(_find(titles, axis) for axis in pair)), None)
+
+
+def _find(titles: list[str], options: tuple[str, ...]) -> str | None:
+    """`Latitude (°N)` and `X_coord` are `latitude` and `x`."""
+    for title in titles:
+        bare = re.sub(r"[(\[].*|\bcoord\w*", "", title.lower().replace("_", " "))
+        if bare.strip(" #") in options:
+            return title
+    return None
+
+
+def _numbers(columns: dict[str, np.ndarray], rows: Rows, delimiter: str, name: str) -> np.ndarray:
+    """(column, row) numbers, NaN where blank, with one decimal mark throughout."""
+    cells = [
+        [re.sub(r"[\s'’°]", "", cell).replace("−", "-") for cell in column]
+        for column in columns.values()
+    ]
+    marks = {_decimal_mark(cell) for column in cells for cell in column} - {None}
+    is_open = not marks and delimiter != ";"
+    decimal = "," if marks == {","} or not (marks or is_open) else "."
+    numbers = np.full((len(cells), len(rows)), np.nan)
+    for (title, given), column, parsed in zip(columns.items(), cells, numbers, strict=True):
+        for at, cell in enumerate(column):
+            if not marks and "." in cell:
+                number = cell
+            elif (is_open and "," in cell) or _decimal_mark(cell) not in (None, decimal):
+                number = "ambiguous"
+            else:
+                number = cell.replace("." if decimal == "," else ",", "").replace(",", ".")
+            try:
+                parsed[at] = float(number) if cell else np.nan
+            except ValueError:
+                raise InputError(
+                    f"{name}, line {rows[at][0]}: cannot tell what number {given[at]!r} under "
+                    f"{title!r} is. Write it like -1234.5, or remove the line."
+                ) from None
+    return numbers
+
+
+def _decimal_mark(cell: str) -> str | None:
+    """The decimal mark that a number proves. `1,234` proves none."""
+    marks = re.findall(r"[.,]", cell)
+    if not marks or re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", cell):
+        return None
+    if len(marks) > 1 and len(set(marks)) == 1:
+        return "." if marks[0] == "," else ","
+    return marks[-1]

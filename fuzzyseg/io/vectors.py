@@ -1,0 +1,192 @@
+"""Polygons, lines and points with their attributes, placed on a grid and burnt into it."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import shapely
+from affine import Affine
+from rasterio.features import rasterize
+
+from fuzzyseg.core.box import Box
+from fuzzyseg.core.errors import InputError
+from fuzzyseg.core.grid import Grid
+from fuzzyseg.io.chunked import ChunkedMosaic
+from fuzzyseg.io.gdal import environment
+from fuzzyseg.io.georeference import WGS84, Points, counts_pixels, to_pixels
+from fuzzyseg.io.lease import Lease
+from fuzzyseg.io.locations import absolute, file_name, is_url, reading, redact
+from fuzzyseg.io.points import read_points
+from fuzzyseg.io.remote import local_copy
+from fuzzyseg.io.scenes import TABLE_SUFFIXES, is_vector, split_layer
+from fuzzyseg.io.stored import Band
+
+__all__ = ["Features", "is_vector", "read_features"]
+
+SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
+CELL = 512
+
+
+class Features(ChunkedMosaic):
+    """As a mosaic, it holds the number, from 1, of the last feature that covers each pixel.
+
+    It is burnt in fixed cells, so no pixel depends on the box that it is read in.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        grid: Grid,
+        geometries: np.ndarray,
+        columns: dict[str, np.ndarray],
+        planes: np.ndarray | None = None,
+    ) -> None:
+        super().__init__(name, grid, np.dtype(np.int32), [Band(0, "feature")])
+        self.geometries = geometries
+        """Shapely geometries, valid and not empty, with x in columns and y in rows."""
+        self.columns = columns
+        self.planes = planes
+        """The z of each feature of a volume. Without it, features pierce every plane."""
+        self.lease = Lease()
+        self.chunk = 1, CELL, CELL
+
+    def burn(self, values: Sequence | np.ndarray, box: Box, fill: float = 0) -> np.ndarray:
+        """(z, y, x): each feature's value at the pixels whose centres it covers, or it lies in."""
+        numbers = self.stored((0,), box)[0]
+        burnt = np.asarray(values)[numbers - 1]
+        burnt[numbers == 0] = fill
+        return burnt
+
+    def covers_an_area(self) -> bool:
+        """Whether any polygon overlaps the grid."""
+        scene = shapely.box(0, 0, self.grid.shape[2], self.grid.shape[1])
+        return bool(shapely.area(self.geometries[self._tree.query(scene, "intersects")]).any())
+
+    def stored(self, indices: tuple[int, ...], box: Box) -> np.ndarray:
+        if self.planes is not None:
+            return super().stored(indices, box)
+        return super().stored(indices, box._replace(z=slice(0, 1))).repeat(box.shape[0], axis=1)
+
+    def decode(self, indices: tuple[int, ...], boxes: Sequence[Box]) -> Iterator[np.ndarray]:
+        return (self._burn_cell(box)[np.newaxis, np.newaxis] for box in boxes)
+
+    @cached_property
+    def _tree(self) -> shapely.STRtree:
+        return shapely.STRtree(self.geometries)
+
+    def _burn_cell(self, cell: Box) -> np.ndarray:
+        (plane, top, left), (_, bottom, right) = cell.start, cell.stop
+        bounds = left - 1, top - 1, right + 1, bottom + 1
+        near = np.sort(self._tree.query(shapely.box(*bounds)))
+        if self.planes is not None:
+            near = near[self.planes[near] == plane]
+        numbers = np.zeros(cell.shape[1:], np.int32)
+        is_point = shapely.get_dimensions(self.geometries[near]) == 0
+
+        # Clipping keeps a coastline from being converted whole for every cell.
+        clipped = shapely.clip_by_rect(self.geometries[near[~is_point]], *bounds)
+        parts, owners = shapely.get_parts(clipped, return_index=True)
+        shown = ~shapely.is_empty(parts)
+        if shown.any():
+            shapes = zip(parts[shown], (near[~is_point][owners[shown]] + 1).tolist(), strict=True)
+            with environment():
+                rasterize(shapes, out=numbers, transform=Affine.translation(left, top))
+
+        points, owners = shapely.get_coordinates(self.geometries[near[is_point]], return_index=True)
+        x, y = (np.floor(points).astype(int) - (left, top)).T
+        inside = (x >= 0) & (x < right - left) & (y >= 0) & (y < bottom - top)
+        np.maximum.at(numbers, (y[inside], x[inside]), near[is_point][owners[inside]] + 1)
+        return numbers
+
+
+def read_features(path: str | Path, grid: Grid) -> Features:
+    """The features of a vector file or a table of points. Those without a place are left out."""
+    given, layer = split_layer(str(path))
+    location, lease = absolute(given), Lease()
+    name, planes, in_pixels = redact(given), None, False
+    with reading(given):
+        file = local_copy(location, lease)
+        Path(file).stat()
+        if file_name(location).suffix.lower() in TABLE_SUFFIXES:
+            table = read_points(Path(file), name, grid.is_volume)
+            geometries, columns, crs, planes, in_pixels = table
+        else:
+            geometries, columns, crs = _read_layer(file, name, layer)
+        if not in_pixels:
+            geometries = _in_pixels(geometries, crs, grid)
+
+    placed = np.isfinite(shapely.bounds(geometries)).all(axis=1)
+    broken = placed & ~shapely.is_valid(geometries)
+    geometries[broken] = shapely.make_valid(
+        geometries[broken], method="structure", keep_collapsed=False
+    )
+    placed &= ~shapely.is_empty(geometries)
+    if not placed.any():
+        raise InputError(f"{name} holds no feature with a place on the scene's map. Add some.")
+    columns = {title: column[placed] for title, column in columns.items()}
+    features = Features(
+        name, grid, geometries[placed], columns, None if planes is None else planes[placed]
+    )
+    features.sources = (location, *_shapefile_parts(location))
+    return features
+
+
+def _read_layer(
+    file: str, name: str, layer: str | None
+) -> tuple[np.ndarray, dict[str, np.ndarray], str | None]:
+    import pyogrio
+
+    if file.lower().endswith(".zip"):
+        file = _inside_archive(file, name)
+    layers = [title for title, kind in pyogrio.list_layers(file) if kind]
+    if layer not in layers and (layer or len(layers) != 1):
+        raise InputError(
+            f"{name} has these layers of features: {', '.join(layers) or 'none'}. "
+            f"Choose one with '{name}|layername=NAME'."
+        )
+    meta, _, wkb, fields = pyogrio.raw.read(file, layer=layer or layers[0], force_2d=True)
+    geometries = shapely.from_wkb(wkb, on_invalid="fix")
+    return geometries, dict(zip(meta["fields"], fields, strict=True)), meta["crs"]
+
+
+def _inside_archive(file: str, name: str) -> str:
+    """People zip the folder as often as the files."""
+    import zipfile
+
+    with zipfile.ZipFile(file) as archive:
+        members = [Path(member) for member in archive.namelist()]
+    found = [m for m in members if m.suffix.lower() in (".shp", ".gpkg", ".geojson")]
+    found = [member for member in found if not member.name.startswith(".")]
+    if not found:
+        raise InputError(f"{name} holds no Shapefile, GeoPackage or GeoJSON. Give one of those.")
+    return f"/vsizip/{file}/{(found[0] if len(found) == 1 else found[0].parent).as_posix()}"
+
+
+def _in_pixels(geometries: np.ndarray, crs: str | None, grid: Grid) -> np.ndarray:
+    x, y = shapely.get_coordinates(geometries).T
+    could_be_degrees = bool((np.abs(x) <= 360).all() and (np.abs(y) <= 90).all())
+    if crs == WGS84 and not could_be_degrees:
+        # GeoJSON that names no CRS claims degrees, whatever it holds.
+        crs = None
+    if counts_pixels(grid) and (y <= 0).all():
+        # A GIS shows a plain picture below its x axis.
+        y = -y
+    pixels = to_pixels(grid, (x, y), crs)
+    if crs is None and could_be_degrees and not _touch(pixels, grid):
+        pixels = to_pixels(grid, (x, y), WGS84)
+    return shapely.set_coordinates(geometries.copy(), np.column_stack(pixels))
+
+
+def _touch(pixels: Points, grid: Grid) -> bool:
+    x, y = pixels
+    _, height, width = grid.shape
+    return bool(x.size) and x.min() < width and y.min() < height and min(x.max(), y.max()) >= 0
+
+
+def _shapefile_parts(location: str) -> list[str]:
+    path = Path(location)
+    if is_url(location) or path.suffix.lower() != ".shp":
+        return []
+    suffixes = (*SHAPEFILE_PARTS, *map(str.upper, SHAPEFILE_PARTS))
+    return [str(part) for suffix in suffixes if (part := path.with_suffix(suffix)).exists()]
