@@ -1,7 +1,6 @@
 """Picks the reader for a file. Each reader's library is imported only when it is needed."""
 
 import math
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,10 +9,11 @@ from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetReader
 
 from fuzzyseg.io.gdal import borrow, close_idle
+from fuzzyseg.io.georeference import is_georeferenced
 from fuzzyseg.io.lease import Lease
 from fuzzyseg.io.locations import absolute, file_name, is_url, reading, redact
 from fuzzyseg.io.raster import RasterMosaic
-from fuzzyseg.io.scenes import NIFTI_SUFFIXES, is_dicom, is_zarr
+from fuzzyseg.io.scenes import NETCDF_SUFFIXES, NIFTI_SUFFIXES, is_dicom, is_zarr
 from fuzzyseg.io.stored import StoredMosaic
 from fuzzyseg.io.variables import Layers, choose_variables
 from fuzzyseg.params.input import InputParams
@@ -36,9 +36,13 @@ def _open_file(given: str, params: InputParams) -> Layers:
     location = absolute(given)
     with reading(given):
         if is_zarr(location):
-            from fuzzyseg.io.labelled import open_zarr
+            from fuzzyseg.io.stores import open_zarr
 
             layers = open_zarr(location, params.variables)
+        elif file_name(location).suffix.lower() in NETCDF_SUFFIXES:
+            from fuzzyseg.io.stores import open_netcdf
+
+            layers = open_netcdf(location, params.variables)
         elif _is_nifti(location):
             from fuzzyseg.io.nifti import open_nifti
 
@@ -76,12 +80,10 @@ def _open_image(
         from fuzzyseg.io.pictures import PictureMosaic
 
         return PictureMosaic(location, lease)
-    description = tags.get("TIFFTAG_IMAGEDESCRIPTION", "")
-    is_described = re.search(r'^ImageJ=|<OME|^{"shape"', description) and not raster.grid.transform
-    if dataset.driver == "GTiff" and (is_described or dataset.subdatasets):
+    if dataset.driver == "GTiff" and (dataset.subdatasets or not is_georeferenced(raster.grid)):
         from fuzzyseg.io.stacks import open_stack
 
-        return open_stack(location, lease, series) or raster
+        return open_stack(raster, series)
     return raster
 
 

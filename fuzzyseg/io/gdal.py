@@ -10,12 +10,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import rasterio
-from rasterio.errors import NotGeoreferencedWarning
+from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from rasterio.io import DatasetReader
 from rasterio.session import DummySession
 
 from fuzzyseg.io.lease import RELEASERS, Lease
 from fuzzyseg.io.locations import is_url, redact
+from fuzzyseg.io.remote import local_copy, s3_endpoint
 
 IDLE_HANDLES = 16
 # Blocks only pass through GDAL's cache on their way to ours.
@@ -34,7 +35,7 @@ def environment(location: str = "") -> rasterio.Env:
 @contextmanager
 def borrow(location: str, lease: Lease) -> Iterator[DatasetReader]:
     with environment(location):
-        dataset = _take(lease.key, location) or _open(location)
+        dataset = _take(lease.key, location) or _open(location, lease)
         try:
             yield dataset
         except BaseException:
@@ -63,17 +64,22 @@ def _take(lease: str, location: str) -> DatasetReader | None:
     return None
 
 
-def _open(location: str) -> DatasetReader:
+def _open(location: str, lease: Lease) -> DatasetReader:
     if location.startswith("s3://"):
-        location = location.replace("s3://", "/vsis3/", 1)
-    elif is_url(location):
-        location = f"/vsicurl/{location}"
-    return rasterio.open(location)
+        return rasterio.open(location.replace("s3://", "/vsis3/", 1))
+    try:
+        return rasterio.open(f"/vsicurl/{location}" if is_url(location) else location)
+    except RasterioIOError as error:
+        if "Range downloading not supported" not in str(error):
+            raise
+    return rasterio.open(local_copy(location, lease))
 
 
 def _settings(location: str) -> dict[str, Any]:
     """Ours, unless the user's environment says otherwise."""
     settings: dict[str, Any] = {
+        # This shortcut serves a truncated picture without a word.
+        "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
         "VRT_SHARED_SOURCE": False,
         "GDAL_MAX_DATASET_POOL_SIZE": max(IDLE_HANDLES, 2 * (os.cpu_count() or 1)),
         "GDAL_HTTP_MAX_RETRY": 4,
@@ -87,7 +93,7 @@ def _settings(location: str) -> dict[str, Any]:
     if "?" in location and is_url(location):
         # A signature is for one object, so its sidecars cannot be asked for.
         settings |= {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "CPL_VSIL_CURL_USE_HEAD": False}
-    if endpoint := os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"):
+    if endpoint := s3_endpoint():
         address = urlsplit(endpoint)
         settings |= {
             "AWS_S3_ENDPOINT": address.netloc + address.path.rstrip("/"),

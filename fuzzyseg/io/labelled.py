@@ -1,4 +1,4 @@
-"""xarray objects and Zarr stores, whose dimensions have names."""
+"""xarray objects, whose dimensions have names and whose coordinates place them."""
 
 import itertools
 from collections.abc import Sequence
@@ -11,8 +11,6 @@ from fuzzyseg.core.errors import import_extra
 from fuzzyseg.core.grid import Grid
 from fuzzyseg.io.arrays import from_array
 from fuzzyseg.io.georeference import coefficients
-from fuzzyseg.io.locations import is_url, redact
-from fuzzyseg.io.remote import storage_options
 from fuzzyseg.io.stored import StoredMosaic, plain_bands
 from fuzzyseg.io.variables import Layers, choose_variables
 
@@ -23,39 +21,6 @@ NODATA_ATTRIBUTES = ("_FillValue", "missing_value", "nodata")
 LAZY_CHUNK = 512
 
 
-def open_zarr(location: str, variables: Sequence[str] | None) -> Layers:
-    import dask.array
-    import zarr
-
-    name = redact(location)
-    options = storage_options(location) if is_url(location) else None
-    node = zarr.open(location, mode="r", storage_options=options)
-    attributes: Any = node.attrs.get("ome", node.attrs)
-    dims = getattr(node.metadata, "dimension_names", None) or attributes.get("_ARRAY_DIMENSIONS")
-    if isinstance(node, zarr.Group) and "multiscales" in attributes:
-        pyramid = attributes["multiscales"][0]
-        node = node[pyramid["datasets"][0]["path"]]
-        dims = [axis["name"] for axis in pyramid["axes"]]
-    if isinstance(node, zarr.Array) and not dims:
-        layers = Layers({"": from_array(dask.array.from_zarr(node), 0, name)})
-    else:
-        xarray = import_extra("xarray", "xarray", f"Reading {name}")
-        if isinstance(node, zarr.Array):
-            image = xarray.DataArray(dask.array.from_zarr(node), dims=dims, attrs=dict(node.attrs))
-        else:
-            image = xarray.open_zarr(
-                location,
-                storage_options=options,
-                consolidated=node.metadata.consolidated_metadata is not None,
-                mask_and_scale=False,
-                decode_coords="all",
-            )
-        layers = from_xarray(image, 0, variables, name)
-    for mosaic in layers.by_name.values():
-        mosaic.sources = (location,)
-    return layers
-
-
 def from_xarray(
     image: Any, band_axis: int | None, variables: Sequence[str] | None, name: str = "the array"
 ) -> Layers:
@@ -63,7 +28,7 @@ def from_xarray(
     if not hasattr(image, "data_vars"):
         return Layers({"": _from_data_array(image, band_axis, name)})
     shapes = {
-        str(title): tuple(array.sizes[dim] for dim in _plane_dims(array) or array.dims[-2:])
+        str(title): tuple(array.sizes[dim] for dim in plane_dims(array) or array.dims[-2:])
         for title, array in image.data_vars.items()
         if array.ndim >= 2 and array.dtype.kind in "biufc"
     }
@@ -74,9 +39,12 @@ def from_xarray(
 
 
 def _from_data_array(array: Any, band_axis: int | None, name: str) -> StoredMosaic:
+    plane = plane_dims(array)
     if array.chunks is None and not array.variable._in_memory:
-        array = array.chunk(dict.fromkeys(array.dims[-2:], LAZY_CHUNK))
-    if not (plane := _plane_dims(array)):
+        array = array.chunk(
+            {d: LAZY_CHUNK if d in (plane or array.dims[-2:]) else 1 for d in array.dims}
+        )
+    if not plane:
         mosaic, names = from_array(array.data, band_axis, name), []
     else:
         others = [dim for dim in array.dims if dim not in plane]
@@ -106,7 +74,7 @@ def _per_band(values: Any, count: int) -> list[float]:
     return np.broadcast_to(np.asarray(values, float), count).tolist()
 
 
-def _plane_dims(array: Any) -> list[Any]:
+def plane_dims(array: Any) -> list[Any]:
     """The y and x dimensions, if their names or CF attributes tell."""
 
     def find(names: tuple[str, ...]) -> list[Any]:

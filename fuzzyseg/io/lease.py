@@ -23,7 +23,9 @@ class Lease:
     Unpickled copies share the key, which lets a cluster's tasks share what their worker keeps.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, within: "Lease | None" = None) -> None:
+        self.within = within
+        """Another lease, which lasts at least as long."""
         self.key = uuid.uuid4().hex
         weakref.finalize(self, _release, self.key)
 

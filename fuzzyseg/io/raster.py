@@ -18,6 +18,7 @@ from fuzzyseg.io.gdal import borrow
 from fuzzyseg.io.georeference import coefficients
 from fuzzyseg.io.lease import Lease
 from fuzzyseg.io.locations import is_url, redact
+from fuzzyseg.io.scenes import is_scene
 from fuzzyseg.io.stored import COLOURS, Band, plain_bands
 
 MASK_INDEX = -1
@@ -135,8 +136,8 @@ def _alpha_holds_an_image(dataset: DatasetReader) -> bool:
 
 def _chunk(dataset: DatasetReader, itemsize: int, lease: Lease) -> Triple:
     rows, columns = dataset.block_shapes[0]
-    if dataset.driver == "VRT" and len(dataset.files) > 1 and not is_url(dataset.files[1]):
-        with borrow(dataset.files[1], lease) as source:
+    if dataset.driver == "VRT" and len(dataset.files) > 1 and is_scene(dataset.files[-1]):
+        with borrow(dataset.files[-1], lease) as source:
             if source.count and source.block_shapes[0][1] == source.width > 2 * CHUNK_SIDE:
                 # A chunk decodes the whole strips of every source that it touches.
                 rows, columns = 32, min(4 * source.width, dataset.width)
@@ -153,11 +154,10 @@ def chunk_shape(block: tuple[int, int], width: int, pixel_bytes: int) -> Triple:
 
 def _files(location: str, dataset: DatasetReader, lease: Lease) -> Iterator[str]:
     """The dataset's own files and sidecars, and those of a VRT's sources."""
-    for file in dataset.files or [location]:
-        url = file.replace("/vsis3/", "s3://", 1).removeprefix("/vsicurl/")
-        if file.lower().endswith(DERIVED_FILES):
-            continue
-        yield url
-        if dataset.driver == "VRT" and file != dataset.files[0] and Path(file).is_file():
+    yield location if is_url(location) or not dataset.files else dataset.files[0]
+    for file in dataset.files[1:]:
+        if dataset.driver == "VRT" and Path(file).is_file() and is_scene(file):
             with borrow(file, lease) as source:
                 yield from _files(file, source, lease)
+        elif not file.lower().endswith(DERIVED_FILES):
+            yield file.replace("/vsis3/", "s3://", 1).removeprefix("/vsicurl/")

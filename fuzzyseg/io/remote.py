@@ -21,13 +21,17 @@ PAUSES = (0.2, 0.6, 1.8)
 
 
 def storage_options(url: str) -> dict[str, Any]:
-    """What fsspec needs for a URL. It finds credentials and the endpoint by itself."""
+    """What fsspec needs for a URL. It finds credentials by itself."""
     if not url.startswith("s3://"):
         # Quoting a signed URL anew would break its signature.
         return {"encoded": "?" in url} if is_url(url) else {}
     import_extra("s3fs", "s3", "Using a bucket")
     unsigned = os.environ.get("AWS_NO_SIGN_REQUEST", "").upper() in ("YES", "TRUE", "ON", "1")
-    return {"anon": unsigned, "use_listings_cache": False, "skip_instance_cache": True}
+    return {"anon": unsigned, "endpoint_url": s3_endpoint(), "use_listings_cache": False}
+
+
+def s3_endpoint() -> str | None:
+    return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
 
 
 def filesystem(url: str) -> Any:

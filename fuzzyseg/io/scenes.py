@@ -10,13 +10,15 @@ from fuzzyseg.io.locations import file_name, is_url, reading, redact
 from fuzzyseg.io.remote import filesystem
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
+NETCDF_SUFFIXES = (".nc", ".nc4", ".cdf")
 DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
 SCENE_SUFFIXES = (
     *NIFTI_SUFFIXES,
+    *NETCDF_SUFFIXES,
     *DICOM_SUFFIXES,
     *(".tif", ".tiff", ".gtiff", ".btf", ".cog", ".vrt", ".jp2", ".j2k", ".img", ".asc", ".hgt"),
     *(".bil", ".bsq", ".bip", ".dem", ".dt1", ".dt2", ".ntf", ".nitf", ".pix", ".rst", ".sdat"),
-    *(".nc", ".nc4", ".h5", ".hdf5", ".he5", ".zarr", ".grib", ".grib2", ".grb", ".grb2"),
+    *(".h5", ".hdf5", ".he5", ".zarr", ".grib", ".grib2", ".grb", ".grb2"),
     *(".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".pgm", ".ppm"),
 )
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")

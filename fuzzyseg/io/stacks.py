@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,11 @@ from fuzzyseg.core.grid import Grid
 from fuzzyseg.io.chunked import ChunkedMosaic
 from fuzzyseg.io.gdal import borrow
 from fuzzyseg.io.lease import Lease
-from fuzzyseg.io.locations import is_url, redact
-from fuzzyseg.io.raster import chunk_shape
+from fuzzyseg.io.locations import is_url
+from fuzzyseg.io.raster import RasterMosaic, chunk_shape
 from fuzzyseg.io.raw import RawLayout, RawMosaic
 from fuzzyseg.io.remote import local_copy
-from fuzzyseg.io.stored import COLOURS, Band, StoredMosaic, plain_bands
+from fuzzyseg.io.stored import Band, StoredMosaic, plain_bands
 
 MILLIMETRES = {
     **dict.fromkeys(("µm", "μm", "um", "micron", "microns", "\\u00b5m"), 1e-3),
@@ -65,9 +66,9 @@ class PagedMosaic(ChunkedMosaic):
             yield chunk
 
 
-def open_stack(location: str, lease: Lease, number: int | None) -> StoredMosaic | None:
-    """None for a TIFF whose first page is all that there is to it."""
-    name = redact(location)
+def open_stack(first: RasterMosaic, number: int | None) -> StoredMosaic:
+    """All of a TIFF, given its first page as GDAL sees it."""
+    location, lease, name = first.location, first.lease, first.name
     with tifffile.TiffFile(local_copy(location, lease)) as tiff:
         _check_complete(tiff)
         series, notes = _choose_series(tiff, number, name)
@@ -76,13 +77,18 @@ def open_stack(location: str, lease: Lease, number: int | None) -> StoredMosaic 
         y, x, samples = page.imagelength, page.imagewidth, page.samplesperpixel
         count = series.size // page.size
         if count == 1 and page.index == 0 and not (tiff.is_ome or tiff.is_imagej):
-            return None
+            return first
         while math.prod(size for _, size in sizes) > count:
             sizes.pop()
         pages = _arrange(sizes)
-        grid = Grid((pages.shape[1], y, x), "stack", **_spacing(tiff, series))
-        is_rgb = samples == 3 and len(pages) == 1
-        bands = plain_bands(len(pages) * samples, COLOURS if is_rgb else _channels(tiff, series))
+        grid = replace(
+            first.grid, shape=(pages.shape[1], y, x), kind="stack", **_spacing(tiff, series)
+        )
+        bands, masks = plain_bands(len(pages) * samples, _channels(tiff, series)), []
+        # In ImageJ and OME files a palette only tints the display of measured values.
+        is_tinted = samples == 1 and (tiff.is_imagej or tiff.is_ome)
+        if len(pages) == 1 and page.index == 0 and not is_tinted:
+            bands, masks = list(first.bands), [mask for mask in first.masks if mask.index >= 0]
 
         mosaic: StoredMosaic
         if series.dataoffset is not None and page.planarconfig == 1 and not series.is_multifile:
@@ -97,7 +103,7 @@ def open_stack(location: str, lease: Lease, number: int | None) -> StoredMosaic 
                 file = location if is_url(location) else frame.parent.filehandle.path
                 places[at] = file, frame.offset
             mosaic = PagedMosaic(name, grid, bands, series, places[pages], lease)
-    mosaic.notes += notes
+    mosaic.masks, mosaic.notes = tuple(masks), mosaic.notes + notes
     if grid.is_volume and "Z" not in series.axes:
         mosaic.notes += (f"The {grid.shape[0]} pages of {name} are the slices of a volume.",)
     return mosaic

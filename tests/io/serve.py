@@ -1,0 +1,41 @@
+"""Serves a folder on 127.0.0.1, apart from the tests because GDAL can hold the GIL as it waits.
+
+Under /plain/ there are no range requests, and under /flaky/ every other request fails.
+"""
+
+import itertools
+import sys
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+requests = itertools.count()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        _, manner, name = unquote(urlsplit(self.path).path).split("/", 2)
+        file = Path(sys.argv[1], name)
+        if not file.is_file():
+            return self.send_error(404)
+        if manner == "flaky" and next(requests) % 2 == 0:
+            return self.send_error(503)
+        content = file.read_bytes()
+        span = None if manner == "plain" else self.headers["Range"]
+        self.send_response(206 if span else 200)
+        if span:
+            first, last = map(int, span.removeprefix("bytes=").split("-"))
+            size, content = len(content), content[first : last + 1]
+            self.send_header("Content-Range", f"bytes {first}-{first + len(content) - 1}/{size}")
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(content)
+
+    do_HEAD = do_GET
+
+
+if __name__ == "__main__":
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    print(server.server_port, flush=True)
+    server.serve_forever()

@@ -1,0 +1,128 @@
+import logging
+import os
+import subprocess
+import sys
+import traceback
+from contextlib import contextmanager
+from pathlib import Path
+
+import nibabel
+import numpy as np
+import pytest
+import s3fs
+import zarr
+from numpy.testing import assert_array_equal
+
+from fuzzyseg.core.errors import InputError
+from fuzzyseg.io import open_mosaic, redact, remote
+
+MOTO = """
+import threading
+from moto.server import ThreadedMotoServer
+server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+server.start()
+print(server.get_host_and_port()[1], flush=True)
+threading.Event().wait()
+"""
+
+
+@contextmanager
+def serving(*arguments):
+    command = [sys.executable, *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        try:
+            yield f"127.0.0.1:{int(server.stdout.readline())}"
+        finally:
+            server.kill()
+
+
+@pytest.fixture(autouse=True)
+def local_only(monkeypatch):
+    monkeypatch.setattr(remote, "PAUSES", (0, 0, 0))
+    monkeypatch.setenv("GDAL_HTTP_RETRY_DELAY", "0.01")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
+@pytest.fixture
+def web(tmp_path):
+    with serving(Path(__file__).with_name("serve.py"), tmp_path) as address:
+        yield address
+
+
+@pytest.fixture(scope="module")
+def bucket():
+    with serving("-c", MOTO) as address, pytest.MonkeyPatch.context() as patch:
+        for key in [key for key in os.environ if key.startswith("AWS_")]:
+            patch.delenv(key)
+        patch.setenv("AWS_ENDPOINT_URL", f"http://{address}")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("AWS_ACCESS_KEY_ID", "testing")
+        patch.setenv("AWS_SECRET_ACCESS_KEY", "testing")
+        patch.setenv("no_proxy", "127.0.0.1")
+        files = s3fs.S3FileSystem(endpoint_url=f"http://{address}")
+        files.mkdir("scenes")
+        yield files
+
+
+@pytest.mark.parametrize("given", ["tiles", "tiles/", "tiles/*.tif"])
+def test_tiles_under_a_prefix(given, bucket, scene, write, pixels):
+    bucket.put_file(write("a.tif", scene[..., :30]), "scenes/tiles/a é.tif")
+    bucket.put_file(write("b.tif", scene[..., 30:], at=(30, 0)), "scenes/tiles/b.tif")
+
+    mosaic = open_mosaic([f"s3://scenes/{given}"])
+
+    assert_array_equal(pixels(mosaic), scene)
+    assert mosaic.sources == ("s3://scenes/tiles/a é.tif", "s3://scenes/tiles/b.tif")
+
+
+def test_a_replaced_object_is_read_anew(bucket, scene, write, pixels):
+    opened = []
+    for values in (scene, scene[:2] + 1):
+        bucket.put_file(write("a.tif", values), "scenes/a.tif")
+        opened.append(open_mosaic(["s3://scenes/a.tif"]))
+        assert_array_equal(pixels(opened[-1]), values)
+    with pytest.raises(InputError, match=r"s3://scenes/absent\.tif"):
+        open_mosaic(["s3://scenes/absent.tif"])
+
+
+def test_zarr_in_a_bucket(bucket, scene, pixels):
+    zarr.create_array("s3://scenes/a.zarr", data=scene)
+    assert_array_equal(pixels(open_mosaic(["s3://scenes/a.zarr"])), scene)
+
+
+@pytest.mark.parametrize("manner", ["ranges", "flaky", "plain"])
+def test_web_servers(manner, web, write, tmp_path, pixels):
+    values = np.random.default_rng(0).random((3, 300, 400), np.float32)
+    write("a.tif", values, tiled=True)
+    nibabel.save(nibabel.Nifti1Image(values[:, :9].T, np.eye(4)), tmp_path / "a.nii.gz")
+
+    assert_array_equal(pixels(open_mosaic([f"http://{web}/{manner}/a.tif"])), values)
+    assert_array_equal(pixels(open_mosaic([f"http://{web}/{manner}/a.nii.gz"])), values[:, :9])
+
+
+@pytest.mark.parametrize(
+    "form", ["http://{}/flaky/{}?sig=SECRET&n=1", "http://me:SECRET@{}/flaky/{}"]
+)
+def test_credentials_are_never_shown(form, web, scene, write, pixels, caplog):
+    caplog.set_level(logging.DEBUG, "rasterio")
+    write("a.tif", scene)
+    os.truncate(write("cut.tif", scene), 20_000)
+
+    mosaic = open_mosaic([form.format(web, "a.tif")])
+    assert_array_equal(pixels(mosaic), scene)
+    shown = [mosaic.name, *mosaic.notes]
+    for name in ("cut.tif", "absent.tif", "absent.nii"):
+        with pytest.raises(InputError, match=name) as raised:
+            pixels(open_mosaic([form.format(web, name)]))
+        shown += traceback.format_exception(raised.value)
+
+    assert "SECRET" not in "".join([*shown, caplog.text])
+
+
+def test_redaction():
+    assert redact("https://me:p@ss@host/a.tif?token") == "https://host/a.tif"
+    assert (
+        redact("404 at 'https://host/a.tif?X-Amz=1&b=2' again")
+        == "404 at 'https://host/a.tif' again"
+    )
+    assert redact("scenes/what?.tif") == "scenes/what?.tif"
