@@ -14,6 +14,7 @@ from numba import njit
 
 from fuzzyseg.core.box import Box
 from fuzzyseg.core.grid import Grid
+from fuzzyseg.io.georeference import to_map
 from fuzzyseg.postprocess.regions import Pieces
 
 
@@ -60,7 +61,7 @@ class Corners(NamedTuple):
 def polygons(corners: Corners, grid: Grid) -> np.ndarray:
     """A shapely polygon for each region of summed corners, in the regions' order.
 
-    Shells run anticlockwise, in map coordinates or, without a transform, in (column, row).
+    Shells run anticlockwise, in map coordinates or, for a plain picture, in (column, row).
     """
     pinches = np.flatnonzero(corners.turn == 2)
     copies = abs(corners.turn)
@@ -75,17 +76,20 @@ def polygons(corners: Corners, grid: Grid) -> np.ndarray:
     place[second - 1], place[second] = place[second], place[second - 1]
     by_column[place] = np.arange(len(place))
 
-    a, b, left, d, e, top = grid.transform or (1, 0, 0, 0, 1, 0)
+    unmirrored = shapely.LinearRing(_on_map(grid, np.array([0, 1, 1]), np.array([0, 0, 1]))).is_ccw
     opens_region = np.diff(region, prepend=-1) != 0
     path = np.empty(len(region) * 5 // 4, np.intp)
     ring_starts = np.zeros(len(region) // 4 + 1, np.intp)
-    rings = _trace(by_column[place ^ 1], opens_region == (a * e > b * d), path, ring_starts)
+    rings = _trace(by_column[place ^ 1], opens_region == unmirrored, path, ring_starts)
     ring_starts = ring_starts[: rings + 1]
     shells = np.flatnonzero(opens_region[path[ring_starts[:-1]]])
-    x, y = x[path[: ring_starts[-1]]], y[path[: ring_starts[-1]]]
-    points = np.stack([left + a * x + b * y, top + d * x + e * y], axis=1, dtype=np.float64)
+    points = _on_map(grid, x, y)[path[: ring_starts[-1]]]
     offsets = ring_starts, np.append(shells, rings)
     return shapely.from_ragged_array(shapely.GeometryType.POLYGON, points, offsets)
+
+
+def _on_map(grid: Grid, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.stack(to_map(grid, (x, y)), axis=1, dtype=np.float64)
 
 
 def _order(region: np.ndarray, major: np.ndarray, minor: np.ndarray) -> np.ndarray:

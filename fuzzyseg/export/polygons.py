@@ -17,6 +17,7 @@ from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.grid import Grid
 from fuzzyseg.core.legend import Legend
 from fuzzyseg.export.outlines import Corners, polygons
+from fuzzyseg.io.georeference import crs_of
 from fuzzyseg.postprocess.evidence import LEVELS, as_levels
 from fuzzyseg.postprocess.regions import Border, Pieces, join_across_seams
 from fuzzyseg.tiling.layers import ClassMap
@@ -24,8 +25,8 @@ from fuzzyseg.tiling.runner import Runner
 from fuzzyseg.tiling.tiles import Tiles
 
 # The blocks are not the map's tiles, so that tiling changes neither the order nor a rounded sum.
-BLOCK = 1024
-CORNERS_PER_WRITE = 500_000
+BLOCK = 512
+CORNERS_PER_WRITE = 250_000
 # SQLite refuses a value of 1 GB, and a corner takes up to 25 bytes.
 MAX_CORNERS = 30_000_000
 FIXED_DATE = "2000-01-01T00:00:00.000Z"
@@ -41,7 +42,9 @@ class Parts(NamedTuple):
     corners: Corners
 
     def where(self, pieces: np.ndarray, corners: np.ndarray) -> "Parts":
-        return Parts(*(column[pieces] for column in self[:3]), self.corners.take(corners))
+        return Parts(
+            self.region[pieces], self.label[pieces], self.sums[pieces], self.corners.take(corners)
+        )
 
 
 def write_polygons(
@@ -144,7 +147,7 @@ def _append(batch: Sequence[Parts], grid: Grid, legend: Legend, path: Path) -> N
                 layer="regions",
                 driver="GPKG",
                 geometry_type="Polygon",
-                crs=grid.crs if grid.transform else None,
+                crs=crs_of(grid),
                 append=path.exists(),
             )
     finally:

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, StrictBool, field_validator
+from pydantic import BeforeValidator, Field, StrictBool, field_validator, model_validator
 
 from fuzzyseg.params.section import Section
 
@@ -27,7 +27,9 @@ UNITS: dict[str, tuple[float, Quantity]] = {
 def parse_size(size: object) -> tuple[float, Quantity]:
     """Read a size such as `50`, `0.5 ha` or `20 mm³`."""
     text = str(size).strip().lower().translate(str.maketrans("²³", "23", "^"))
-    match = re.fullmatch(r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d\d?)?)\s*(\w*?)s?", text)
+    match = re.fullmatch(
+        r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d\d?)?)\s*(|[a-z]\w*?)(?:(?<=[a-z])s)?", text
+    )
     if match and match[2] in UNITS:
         factor, quantity = UNITS[match[2]]
         if quantity != "pixels" or float(match[1]).is_integer():
@@ -103,6 +105,12 @@ class PostprocessParams(Section):
     @classmethod
     def _path_as_text(cls, path: object) -> object:
         return None if path is None else str(path)
+
+    @model_validator(mode="after")
+    def _rejudging_has_a_size(self) -> Self:
+        if self.rejudge and not self.min_size:
+            raise ValueError("rejudge acts on regions under min_size, so set that too")
+        return self
 
     def groups(self, classes: int) -> list[list[int]]:
         """For each class of the clean map, in order, the model's classes that it is made of."""

@@ -1,9 +1,10 @@
 """The order of the steps, and the layers between them."""
 
+import logging
 from dataclasses import replace
 from functools import partial
 
-from numpy import uint8
+import numpy as np
 
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.grid import Grid
@@ -16,6 +17,8 @@ from fuzzyseg.postprocess.sizes import Minimum
 from fuzzyseg.postprocess.threshold import lowest_level, otsu_level
 from fuzzyseg.tiling.layers import ClassMap, Layer, Store
 from fuzzyseg.tiling.runner import Runner
+
+log = logging.getLogger("fuzzyseg")
 
 
 def check(params: PostprocessParams, classes: int | None, grid: Grid) -> None:
@@ -42,13 +45,16 @@ def postprocess(
     view = MergedView(raw, evidence, _groups(params, raw.classes))
     classes = len(view.groups)
     corrections = Corrections.read(params, classes, grid)
+    if corrections and not corrections.features.covers_an_area():
+        # No error, since one file of corrections may serve a whole folder of scenes.
+        log.warning("No polygon of %s lies on this scene.", corrections.features.name)
     sieves = _sieves(view, params, grid, corrections)
     local = LocalSteps(view, params, grid, _threshold_level(view, params, runner), corrections)
 
     def labels_after(sieves_done: int) -> Layer:
         if sieves_done == len(sieves):
-            return store.create("labels", uint8)
-        return scratch.create(f"cleaning-{sieves_done % 2}", uint8)
+            return store.create("labels", np.uint8)
+        return scratch.create(f"cleaning-{sieves_done % 2}", np.uint8)
 
     result = raw
     if local.any_on:

@@ -1,5 +1,6 @@
 """A reviewer's polygons, which have the last word on the pixels that they cover."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -27,16 +28,13 @@ class Corrections:
     def read(
         cls, params: PostprocessParams, classes: int | None, grid: Grid
     ) -> "Corrections | None":
-        """None when there is nothing to correct."""
+        """The file that the parameters name, if any. `classes` bounds its class numbers."""
         if params.corrections is None:
             return None
-        from fuzzyseg.io import redact
         from fuzzyseg.io.vectors import read_features
 
-        source = f"postprocess.corrections: {redact(params.corrections)}"
         features = read_features(params.corrections, grid)
-        if not len(features.geometries):
-            return None
+        source = f"postprocess.corrections: {features.name}"
         columns = {name.casefold(): column for name, column in features.columns.items()}
         column = columns.get(params.corrections_field.casefold())
         if column is None:
@@ -62,10 +60,10 @@ class Corrections:
 
 def _class_number(value: Any, classes: int, source: str) -> int:
     """A GIS may have saved the number as a real or as text."""
-    try:
-        return range(classes + 1).index(float(value))  # type: ignore[arg-type]
-    except (TypeError, ValueError):
-        raise InputError(
-            f"{source} has a polygon of class '{value}'. Give each polygon a class number "
-            f"from 1 to {classes}, or 0 to leave its pixels unassigned."
-        ) from None
+    with suppress(TypeError, ValueError):
+        if float(value) in range(classes + 1):
+            return int(float(value))
+    raise InputError(
+        f"{source} has a polygon of class '{value}'. Give each polygon a class number "
+        f"from 1 to {classes}, or 0 to leave its pixels unassigned."
+    )

@@ -77,7 +77,7 @@ class Nodes(NamedTuple):
 
 
 @njit(cache=True, nogil=True)
-def tie_break(first: int) -> int:
+def tie_break(first: int) -> np.uint64:
     """A one-to-one hash of a region's first pixel.
 
     By plain position, every speck of a regular pattern would choose the one before it, in chains
@@ -94,10 +94,14 @@ def _choose(
     for pair in range(len(neighbours)):
         node, rival = uint64(neighbours[pair, 0]), uint64(neighbours[pair, 1])
         best = uint64(choices[node])
-        lead = standings[rival] - standings[best]
-        wins_tie = tie_break(firsts[rival]) > tie_break(firsts[best])
-        better = ((best == node) | (lead + wins_tie > 0)) & (standings[rival] >= 0)
-        choices[node] = best + (rival - best) * uint64(better)  # A branch would be a coin toss.
+        if best == node:
+            better = standings[rival] >= 0
+        elif standings[rival] != standings[best]:
+            better = standings[rival] > standings[best]
+        else:
+            better = tie_break(firsts[rival]) > tie_break(firsts[best])
+        if better:
+            choices[node] = rival
 
 
 @njit(cache=True, nogil=True)

@@ -101,10 +101,12 @@ def _index(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return words, earlier, places
 
 
-@intrinsic
-def _count_bits(_context: Any, word: Any) -> Any:
+def _popcount(_context: Any, word: Any) -> Any:
+    """The processor's own count of set bits, which numba does not expose."""
     return uint64(word), lambda _context, builder, _signature, values: builder.ctpop(values[0])
 
+
+_count_bits: Any = intrinsic(_popcount)
 
 # Indices are unsigned below wherever that spares a hot loop the check for negative ones.
 
@@ -149,26 +151,31 @@ def _list_beside(
     count, plane, size = 0, height * width, bounds[-1]
     row_end = plane_end = 0
     for index in range(len(runs)):
-        run = runs[index]
-        first, last, name = bounds[run], bounds[run + 1] - 1, names[run]
+        run = uint64(runs[index])
+        first, last, name = bounds[run], bounds[run + uint64(1)] - 1, names[run]
         if first >= row_end:
             row_end, plane_end = (first // width + 1) * width, (first // plane + 1) * plane
-        for exists, start, stop in (
-            (first > row_end - width, first - 1, first - 1),
-            (last + 1 < row_end, last + 1, last + 1),
-            (row_end - width > plane_end - plane, first - width, last - width),
-            (row_end < plane_end, first + width, last + width),
-            (plane_end > plane, first - plane, last - plane),
-            (plane_end < size, first + plane, last + plane),
-        ):
-            if exists:
-                other, final = _run_at(words, earlier, start), _run_at(words, earlier, stop)
+        if first > row_end - width:
+            count = _add_pair(pairs, count, name, names[run - uint64(1)])
+        if last + 1 < row_end:
+            count = _add_pair(pairs, count, name, names[run + uint64(1)])
+        for side in range(2 if plane == size else 4):
+            step = (width if side < 2 else plane) * (1 if side & 1 else -1)
+            low, high = (plane_end - plane, plane_end) if side < 2 else (0, size)
+            if low <= first + step < high:
+                other = _run_at(words, earlier, first + step)
+                final = _run_at(words, earlier, last + step)
                 while other <= final:
-                    pairs[uint64(count), 0] = name
-                    pairs[uint64(count), 1] = names[uint64(other)]
-                    count += pairs[uint64(count), 1] != name
+                    count = _add_pair(pairs, count, name, names[uint64(other)])
                     other += 1
     return count
+
+
+@njit(cache=True, nogil=True)
+def _add_pair(pairs: np.ndarray, count: int, name: int, other: int) -> int:
+    pairs[uint64(count), 0] = name
+    pairs[uint64(count), 1] = other
+    return count + (name != other)
 
 
 @njit(cache=True, nogil=True)

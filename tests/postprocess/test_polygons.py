@@ -42,6 +42,7 @@ def test_polygons_equal_those_of_gdal_on_the_whole_image(noisy, write, block, cl
     outlines, fields, crs = write(scene, block)
 
     assert crs is None
+    assert np.isnan(fields["area_ha"]).all()
     assert shapely.is_valid(outlines).all()
     assert sorted(
         zip(shapely.to_wkt(shapely.normalize(outlines)), fields["class"], strict=True)
@@ -79,12 +80,15 @@ def test_areas_are_right_in_latitude_and_longitude(noisy, write):
     assert_allclose(fields["area_ha"], expected, rtol=1e-3)
 
 
-def test_control_points_give_pixel_coordinates_without_a_crs(noisy, write):
-    outlines, fields, crs = write(noisy(), crs=UTM, gcps=((0, 0, 5e5, 5e6, 0),))
+def test_control_points_place_the_polygons(noisy, write):
+    gcps = tuple((y, x, 5e5 + 10 * x, 5e6 - 10 * y, 0) for y in (0, 60) for x in (0, 71))
 
-    assert crs is None
-    assert list(shapely.total_bounds(outlines)) == [0, 0, 71, 60]
-    assert np.isnan(fields["area_ha"]).all()
+    outlines, _, crs = write(noisy(), crs=UTM, gcps=gcps)
+
+    assert crs == "EPSG:32633"
+    assert_allclose(
+        shapely.total_bounds(outlines), [5e5, 5e6 - 600, 5e5 + 710, 5e6], atol=0.01, rtol=0
+    )
 
 
 def test_the_file_does_not_depend_on_the_tiling(noisy, write, tmp_path):
