@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 # Inputs and --out are text, because a Path would fold the two slashes of a URL into one.
 Inputs = Annotated[
     list[str],
-    Argument(metavar="INPUT...", help="Files, folders, globs or URLs that form one mosaic."),
+    Argument(metavar="INPUT", help="Files, folders, globs or URLs that form one mosaic."),
 ]
 Out = Annotated[str, Option("--out", "-o", metavar="DIR", help="The folder for the results.")]
 Classes = Annotated[

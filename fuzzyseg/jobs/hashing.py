@@ -82,11 +82,12 @@ def _files(path: Path) -> list[Path]:
 
 
 def _remote_stamp(url: str) -> str | None:
-    with suppress(OSError, ImportError, ValueError):
+    # Each protocol has errors of its own, and the reader reports any that matter.
+    with suppress(Exception):
         fs = filesystem(url)
         info = fs.info(url)
         entries = fs.find(url, detail=True).values() if info["type"] == "directory" else [info]
-        tags = [entry.get("ETag") or entry.get("Last-Modified") for entry in entries]
+        tags = [entry.get("ETag") for entry in entries]
         if tags and all(tags):
             return TAG + (tags[0].strip('"') if len(tags) == 1 else fingerprint(tags))
     return None

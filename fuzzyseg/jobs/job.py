@@ -1,10 +1,11 @@
 """A run in progress: what its stages share, and the checks made before any of them."""
 
 import logging
+import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from fuzzyseg.core.legend import Legend
 from fuzzyseg.core.mosaic import Mosaic
 from fuzzyseg.evaluate import Truth, open_truth
 from fuzzyseg.export import file_names
+from fuzzyseg.io.locations import is_url
 from fuzzyseg.jobs.disk import check_disk
 from fuzzyseg.jobs.hashing import ContentHashes, code_hash, fingerprint
 from fuzzyseg.jobs.outputs import METRICS, RECORD, Outputs
@@ -29,7 +31,7 @@ from fuzzyseg.segmentation.digest import Digest
 from fuzzyseg.segmentation.labelling import Labeller
 from fuzzyseg.segmentation.model import FittedModel
 from fuzzyseg.segmentation.training import Training
-from fuzzyseg.tiling.cluster import ClusterRunner, connect
+from fuzzyseg.tiling.cluster import connect
 from fuzzyseg.tiling.folders import Folder, folder_at
 from fuzzyseg.tiling.layers import ClassMap
 from fuzzyseg.tiling.planning import Plan, count_workers, plan_tiles
@@ -39,6 +41,7 @@ MODEL = "model.json"
 TABLE = "classes.csv"
 POINTS = "points.csv"
 REPORT = "report.html"
+PROBE = "code-hash"
 
 logger = logging.getLogger("fuzzyseg")
 
@@ -106,8 +109,6 @@ def open_job(request: Request, progress: Progress = no_progress) -> Iterator[Job
     )
 
     with ExitStack() as stack:
-        if resources.scheduler:
-            runner = stack.enter_context(connect(resources.scheduler, runner))
         out = folder_at(request.out)
         workspace = stack.enter_context(open_workspace(out))
         hashes = request.hashes or ContentHashes(workspace.folder / "hashes")
@@ -115,8 +116,10 @@ def open_job(request: Request, progress: Progress = no_progress) -> Iterator[Job
         outputs = Outputs(out, provenance.files)
         written = [*file_names(mosaic.grid, params.output), RESULT, MODEL, METRICS, TABLE, RECORD]
         outputs.check([*written, REPORT] if params.output.report else written)
-        if isinstance(runner, ClusterRunner):
-            _check_workers(runner, workspace.scratch)
+        if resources.scheduler:
+            workspace.scratch.write(PROBE, code_hash().encode())
+            guard = partial(_check_worker, workspace.scratch)
+            runner = stack.enter_context(connect(resources.scheduler, runner, guard))
 
         settings = _labelling_settings(request, mosaic, model, previous)
         saved = workspace.saved_work(settings, provenance.scene_stamps, hashes)
@@ -149,26 +152,23 @@ def _labelling_settings(request: Request, mosaic: Mosaic, *models: FittedModel |
     return fingerprint(
         request.params.model_dump(exclude={"postprocess", "evaluate", "output"}),
         [model and model.model_dump_json() for model in models],
-        (mosaic.grid, mosaic.band_names, [Path(source).name for source in mosaic.sources]),
+        (mosaic.grid, mosaic.band_names),
+        [source if is_url(source) else Path(source).name for source in mosaic.sources],
         (request.mosaic_identity(), request.resources.device, code_hash(), versions()),
     )
 
 
-def _check_workers(runner: ClusterRunner, scratch: Folder) -> None:
-    """Chunks written to a worker's own disk would read as nodata here."""
-    scratch.write("probe", b"")
-    for address, (sees, code) in runner.client.run(partial(_probe, scratch)).items():
-        if not sees:
-            raise InputError(
-                f"The worker at {address} cannot see --out. Give a folder that every worker "
-                "mounts at the same path, or an s3:// URL that they all have credentials for."
-            )
-        if code != code_hash():
-            raise InputError(
-                f"The worker at {address} runs another version of fuzzyseg. "
-                "Install the same one everywhere, and restart the workers."
-            )
-
-
-def _probe(scratch: Folder) -> tuple[bool, str]:
-    return scratch.read("probe") is not None, code_hash()
+@lru_cache
+def _check_worker(scratch: Folder) -> None:
+    """Chunks written to a worker's own disk would read as nodata everywhere else."""
+    expected, worker = scratch.read(PROBE), f"A worker on {socket.gethostname()}"
+    if expected is None:
+        raise InputError(
+            f"{worker} cannot see --out. Give a folder that every worker mounts at the same "
+            "path, or an s3:// URL that they all have credentials for."
+        )
+    if expected.decode() != code_hash():
+        raise InputError(
+            f"{worker} runs another version of fuzzyseg. Install the same one everywhere, and "
+            "restart the workers."
+        )

@@ -12,6 +12,7 @@ import psutil
 from filelock import FileLock, Timeout
 
 from fuzzyseg.core.errors import InputError
+from fuzzyseg.io import redact
 from fuzzyseg.tiling.folders import BucketFolder, DiskFolder, Folder
 
 LOCK = "lock"
@@ -53,12 +54,17 @@ def _lease(folder: BucketFolder, busy: Busy) -> Iterator[None]:
             with suppress(OSError):
                 folder.write(LOCK, claim())
 
-    if (earlier := folder.read(LOCK)) and _has_lapsed(**json.loads(earlier)):
-        folder.remove(LOCK)
+    fs = folder.fs
+    from botocore.exceptions import BotoCoreError
+
     try:
-        folder.fs.pipe_file(f"{folder.key}/{LOCK}", claim(), mode="create")
+        if (earlier := folder.read(LOCK)) and _has_lapsed(**json.loads(earlier)):
+            folder.remove(LOCK)
+        fs.pipe_file(f"{folder.key}/{LOCK}", claim(), mode="create")
     except FileExistsError:
         raise busy from None
+    except BotoCoreError as error:
+        raise PermissionError(redact(str(error))) from None
     finished, renewing = Event(), Thread(target=renew, daemon=True)
     renewing.start()
     try:

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +27,7 @@ class Outputs:
     inputs: Collection[str] = ()
     """Absolute paths and URLs that the run reads. They stay, whoever wrote them."""
 
-    def check(self, names: Iterable[str]) -> None:
+    def check(self, names: Collection[str]) -> None:
         """Refuse if writing these names would replace anything but our own, unread, files."""
         self._refuse(names, self.replaceable())
 
@@ -71,8 +71,10 @@ class Outputs:
     def _write_ledger(self, ledger: dict[str, list[str]]) -> None:
         (self.folder / WORK).write(LEDGER, json.dumps({"outputs": ledger}).encode())
 
-    def _refuse(self, names: Iterable[str], replaceable: set[str]) -> None:
-        for name in sorted(set(names).intersection(self.folder.names()) - replaceable):
+    def _refuse(self, names: Collection[str], replaceable: set[str]) -> None:
+        # On macOS and Windows, Labels.tif is the same file as labels.tif.
+        clashes = (name for name in self.folder.names() if name.lower() in names)
+        for name in sorted(set(clashes) - replaceable):
             why = (
                 "is an input of this run" if self._is_read(name) else "is not as fuzzyseg wrote it"
             )

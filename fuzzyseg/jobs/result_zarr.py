@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -28,10 +28,9 @@ def write_result(
     # CF attributes are how rioxarray finds the CRS.
     placed = {"grid_mapping": "spatial_ref", "coordinates": "spatial_ref"} if grid.transform else {}
     described = {"class_names": legend.names, "class_colours": legend.colours}
-    for name in LAYERS:
-        if isinstance(layer := getattr(class_map, name), ZarrLayer):
-            layer.copy_chunks(folder / name)
-            members[name] = layer.metadata(placed | (described if name == "labels" else {}))
+    for name, layer in _layers(class_map).items():
+        layer.copy_chunks(folder / name)
+        members[name] = layer.metadata(placed | (described if name == "labels" else {}))
     for name, metadata in members.items():
         (folder / name).write(METADATA, _as_json(metadata))
 
@@ -42,6 +41,13 @@ def write_result(
     folder.write(METADATA, _as_json(group | {"consolidated_metadata": consolidated}))
 
 
+def moved_to(folder: Folder, class_map: ClassMap) -> ClassMap:
+    """The same map, read from the store that `write_result` made of it."""
+    layers = _layers(class_map).items()
+    moved = (replace(layer, store=folder, name=name) for name, layer in layers)
+    return ClassMap(class_map.tiles, class_map.classes, *moved)
+
+
 def read_attributes(folder: Folder) -> dict[str, Any]:
     """Empty unless fuzzyseg wrote the store."""
     with suppress(ValueError, KeyError, TypeError):
@@ -49,6 +55,10 @@ def read_attributes(folder: Folder) -> dict[str, Any]:
         if GENERATOR.items() <= attributes.items():
             return attributes
     return {}
+
+
+def _layers(class_map: ClassMap) -> dict[str, ZarrLayer]:
+    return {name: layer for name in LAYERS if (layer := getattr(class_map, name))}
 
 
 def _write_coordinates(folder: Folder, class_map: ClassMap, grid: Grid) -> dict[str, Any]:
@@ -70,4 +80,4 @@ def _write_coordinates(folder: Folder, class_map: ClassMap, grid: Grid) -> dict[
 
 
 def _as_json(metadata: dict[str, Any]) -> bytes:
-    return json.dumps(metadata, indent=1).encode()
+    return json.dumps(metadata).encode()

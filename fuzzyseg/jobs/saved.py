@@ -4,15 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 from pydantic import BaseModel
+from xxhash import xxh3_128
 
 from fuzzyseg.jobs.hashing import fingerprint
 from fuzzyseg.segmentation.model import FittedModel
 from fuzzyseg.tiling.folders import Folder
 from fuzzyseg.tiling.layers import ClassMap, Layer
+from fuzzyseg.tiling.runner import Runner
 from fuzzyseg.tiling.tiles import Tiles
 from fuzzyseg.tiling.zarr_store import ZarrLayer, ZarrStore
 
 FIT = "fit.json"
+SEAL_BYTES = 16
 
 
 class Fit(BaseModel):
@@ -27,15 +30,34 @@ class Fit(BaseModel):
 
 @dataclass(frozen=True)
 class Journal:
-    """A digest for each finished tile, written after the tile's chunks."""
+    """A record for each finished tile, headed by a hash of itself and of the tile's chunks."""
 
     folder: Folder
+    tiles: Tiles
+    layers: tuple[ZarrLayer, ...]
 
     def get(self, index: int) -> bytes | None:
-        return self.folder.read(str(index))
+        entry = self.folder.read(str(index))
+        return entry and entry[SEAL_BYTES:]
 
     def put(self, index: int, record: bytes) -> None:
-        self.folder.write(str(index), record)
+        self.folder.write(str(index), self._seal(index, record) + record)
+
+    def drop_damaged(self, runner: Runner) -> None:
+        """After a power cut, a record can be on the disk while its chunks are not."""
+        indices = [int(name) for name in self.folder.names() if name.isdecimal()]
+        runner.run(self._drop_if_damaged, indices, "Checking saved tiles")
+
+    def _drop_if_damaged(self, index: int) -> None:
+        entry = self.folder.read(str(index)) or b""
+        if entry[:SEAL_BYTES] != self._seal(index, entry[SEAL_BYTES:]):
+            self.folder.remove(str(index))
+
+    def _seal(self, index: int, record: bytes) -> bytes:
+        digest = xxh3_128(record)
+        for layer in self.layers:
+            digest.update(layer.encoded(self.tiles[index]) or b"")
+        return digest.digest()
 
 
 @dataclass(frozen=True)
@@ -70,4 +92,5 @@ class Saved:
         store = ZarrStore(folder / "raw.zarr", tiles, resume=True)
         labels, confidence = store.create("labels", np.uint8), store.create_fractions("confidence")
         planes = store.create_fractions("memberships", classes) if memberships else None
-        return ClassMap(tiles, classes, labels, confidence, planes), Journal(folder / "journal")
+        layers = (labels, confidence, planes) if planes else (labels, confidence)
+        return ClassMap(tiles, classes, *layers), Journal(folder / "journal", tiles, layers)

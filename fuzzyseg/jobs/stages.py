@@ -19,7 +19,7 @@ from fuzzyseg.export.table import write_class_table
 from fuzzyseg.jobs.hashing import hash_stream
 from fuzzyseg.jobs.job import MODEL, POINTS, REPORT, TABLE, Job, check_class_settings
 from fuzzyseg.jobs.outputs import METRICS, RECORD
-from fuzzyseg.jobs.result_zarr import GENERATOR, RESULT, write_result
+from fuzzyseg.jobs.result_zarr import GENERATOR, RESULT, moved_to, write_result
 from fuzzyseg.jobs.saved import Fit
 from fuzzyseg.postprocess import postprocess as clean_up
 from fuzzyseg.segmentation.exact import iterate_whole_mosaic
@@ -88,6 +88,7 @@ def segment(job: Job) -> None:
     """Label every tile that an earlier run has not."""
     memberships = job.params.output.memberships
     job.raw, journal = job.saved.raw_map(job.plan.tiles, job.model.classes, memberships)
+    journal.drop_damaged(job.runner)
     job.digest = label_mosaic(job.labeller, job.raw, job.runner, journal)
     job.tell(*job.mosaic.notes)
 
@@ -151,6 +152,7 @@ def publish(job: Job) -> None:
     stable = {name: digest for name, digest in hashes.items() if name != REPORT}
     write_result(staged / RESULT, job.final, job.mosaic.grid, job.legend, stable)
     job.outputs.replace(staged, hashes | {RESULT: ""}, workspace.scratch / "retired")
+    job.final = moved_to(job.outputs.folder / RESULT, job.final)
 
 
 STAGES = (sample, denoise, normalise, fit, segment, postprocess, export, evaluate, report, publish)

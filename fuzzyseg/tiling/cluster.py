@@ -1,6 +1,8 @@
 """Runs tiles on the workers of a dask.distributed cluster."""
 
+import logging
 from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -19,19 +21,31 @@ class ClusterRunner(Runner):
     """`workers` still counts this process's threads, for work that cannot leave it."""
 
     client: Any = None
+    guard: Callable[[], object] = bool
+    """Called before each task, to refuse a worker that is not fit for the job."""
 
     def _compute(
         self, function: Callable[[Item], Outcome], items: Collection[Item]
     ) -> Iterator[Outcome]:
+        from distributed import KilledWorker
+
         # Sent once, as a task: unlike scattered data, that survives the loss of its worker.
-        shared = self.client.submit(partial(_itself, function), pure=False)
-        futures = (self.client.submit(partial(_call, item), shared, pure=False) for item in items)
+        submit = partial(self.client.submit, pure=False)
+        shared = submit(partial(_itself, function))
+        futures = (submit(partial(_call, self.guard, item), shared) for item in items)
         threads = sum(self.client.nthreads().values())
-        yield from in_order(futures, max(FEWEST_TASKS, TASKS_PER_WORKER * threads))
+        try:
+            yield from in_order(futures, max(FEWEST_TASKS, TASKS_PER_WORKER * threads))
+        except KilledWorker as error:
+            raise MemoryError(
+                "several workers died on one tile; a lower --tile may help"
+            ) from error
+        except CancelledError as error:
+            raise ConnectionError("the connection to the scheduler was lost") from error
 
 
 @contextmanager
-def connect(address: str, local: Runner) -> Iterator[ClusterRunner]:
+def connect(address: str, local: Runner, guard: Callable[[], None]) -> Iterator[ClusterRunner]:
     distributed = import_extra("distributed", "cluster", "--scheduler")
     try:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -41,12 +55,17 @@ def connect(address: str, local: Runner) -> Iterator[ClusterRunner]:
             "one with `dask scheduler`."
         ) from error
     with client:
-        yield ClusterRunner(local.workers, local.progress, client)
+        if not client.nthreads():
+            logging.getLogger("fuzzyseg").warning("Waiting for a worker to join %s.", address)
+        runner = ClusterRunner(local.workers, local.progress, client, guard)
+        runner.run(bool, range(max(len(client.nthreads()), 1)), "Checking workers")
+        yield runner
 
 
 def _itself(function: Callable[[Item], Outcome]) -> Callable[[Item], Outcome]:
     return function
 
 
-def _call(item: Item, function: Callable[[Item], Outcome]) -> Outcome:
+def _call(guard: Callable[[], object], item: Item, function: Callable[[Item], Outcome]) -> Outcome:
+    guard()
     return function(item)

@@ -98,6 +98,9 @@ class ZarrLayer:
             {"scale_factor": STEP, **attributes} if self.fractions else attributes,
         )
 
+    def encoded(self, tile: Box) -> bytes | None:
+        return self.folder.read(self._key(tile))
+
     def copy_chunks(self, target: Folder) -> None:
         self.folder.copy([name for name in self.folder.names() if name.startswith("c.")], target)
 
@@ -122,7 +125,7 @@ class ZarrLayer:
         return ".".join(map(str, ["c", *[0] * len(self._lead), *position[self._first_axis :]]))
 
     def _read(self, tile: Box) -> np.ndarray:
-        shape, stored = (*self._lead, *self.tiles.tile), self.folder.read(self._key(tile))
+        shape, stored = (*self._lead, *self.tiles.tile), self.encoded(tile)
         if stored is None:
             return np.zeros(shape, self.dtype)
         chunk = np.empty(shape, self.dtype)

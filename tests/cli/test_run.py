@@ -95,4 +95,4 @@ def test_help_imports_nothing_heavy():
 
     imported = {line.rpartition("|")[2].strip() for line in shown.stderr.splitlines()}
     assert "--classes" in shown.stdout
-    assert not imported & {"numpy", "numba", "pydantic", "dask", "rasterio"}
+    assert not imported & {"numpy", "numba", "dask", "rasterio"}

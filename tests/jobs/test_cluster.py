@@ -2,10 +2,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
 
 from fuzzyseg.core.errors import InputError
+from fuzzyseg.jobs import job
 from fuzzyseg.jobs.run import run
 from fuzzyseg.tiling import cluster
 from tests.jobs.scenes import contents, request, true_classes, write_raster
@@ -15,10 +17,15 @@ WORKER = [sys.executable, "-m", "distributed.cli.dask_worker", "--host=127.0.0.1
 
 
 @pytest.fixture
-def scheduler():
+def scheduler(monkeypatch):
     """Its address, and two worker processes that have another working directory."""
+    # Dask would spend 30 seconds trying to reach a dead worker.
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "3s")
     private = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=0, scheduler_kwargs={"dashboard": False}, **private) as local:
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "3s"}),
+        LocalCluster(n_workers=0, scheduler_kwargs={"dashboard": False}, **private) as local,
+    ):
         address = local.scheduler_address
         quiet = ["--no-nanny", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
         workers = [subprocess.Popen([*WORKER, *quiet, address], cwd="/") for _ in range(2)]
@@ -52,6 +59,17 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(
 
     run(request(scene.name, "local", SETTINGS, {"tile": 16}, truth=truth))
     assert contents(tmp_path / "remote") == contents(tmp_path / "local")
+
+
+def test_a_worker_with_other_code_is_refused(scene, out, monkeypatch):
+    hashes = iter(["here", "there"])
+    monkeypatch.setattr(job, "code_hash", lambda: next(hashes))
+    private = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
+    with (
+        LocalCluster(n_workers=1, protocol="tcp", **private) as local,
+        pytest.raises(InputError, match="version"),
+    ):
+        run(request(scene, out, resources={"scheduler": local.scheduler_address}))
 
 
 def test_a_stopped_scheduler_is_bad_input(scene, out, monkeypatch):

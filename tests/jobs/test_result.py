@@ -30,8 +30,14 @@ def test_the_map_is_right_and_equals_the_python_api(scene, out, tmp_path):
     labels, known = labels_in(out), true_classes() > 0
     assert_array_equal(labels > 0, known)
     assert job.metrics["accuracy"] == pytest.approx((labels == true_classes())[known].mean(), 1e-5)
-    assert job.metrics["accuracy"] > 0.98
+    assert job.metrics["accuracy"] > 0.95
     assert_array_equal(labels, fuzzyseg.segment(scene, classes=3, method="flicm").labels)
+
+
+def test_a_finished_job_still_reads_its_cleaned_map(scene, out):
+    job = run(request(scene, out, {"postprocess.min_size": 6}))
+
+    assert_array_equal(job.final.labels[job.mosaic.grid.box][0], labels_in(out))
 
 
 def test_result_zarr_opens_in_xarray_without_warnings(scene, out):

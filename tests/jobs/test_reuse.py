@@ -43,6 +43,18 @@ def test_the_chain_can_stop_after_segmenting_and_go_on(scene, out, tmp_path, lab
     assert contents(out) == contents(tmp_path / "clean")
 
 
+def test_damaged_tiles_are_labelled_again(scene, out, labelled):
+    run(request(scene, out))
+    before = contents(out)
+    next(out.glob(".fuzzyseg/**/labels/c.0.1")).unlink()
+    next(out.glob(".fuzzyseg/**/confidence/c.1.1")).write_bytes(b"")
+    next(out.glob(".fuzzyseg/**/journal/11")).write_bytes(b"")
+    run(request(scene, out))
+
+    assert len(labelled) == TILES + 3
+    assert contents(out) == before
+
+
 def test_a_touched_file_is_not_a_changed_one(scene, out, labelled):
     run(request(scene, out))
     write_scene(scene)
