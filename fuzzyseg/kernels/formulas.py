@@ -129,6 +129,16 @@ def message(family: int, takes_powers: bool, membership: f32, cost: f32, fuzzine
 
 
 @formula
+def objection(cost: f32) -> f32:
+    """A Gibbs pixel's first message: its evidence against a class, as a negative membership.
+
+    Evidence adds up over a window where early votes would lock noise in. The cap keeps a
+    sure neighbour from erasing a thin line.
+    """
+    return f32(-0.5) * min(cost, f32(4))
+
+
+@formula
 def centre_weight(takes_powers: bool, membership: f32, fuzziness: f32) -> f32:
     """u^m: how hard a pixel pulls on a fuzzy c-means centre."""
     return power(membership, fuzziness) if takes_powers else membership * membership

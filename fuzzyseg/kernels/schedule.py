@@ -15,8 +15,8 @@ class Schedule:
     """One per sweep: the weights of the neighbours' messages, (z, y, x) with odd sides."""
     gated: np.ndarray | None = None
     """More weights for every sweep, which count in proportion to each pixel's gate."""
-    pooling: int = 0
-    """How many of the first sweeps pass on the costs they sum, rather than the rule's message."""
+    pooled: bool = False
+    """Whether the first sweep hears `objection`s in place of the rule's messages."""
 
     @property
     def reach(self) -> Triple:

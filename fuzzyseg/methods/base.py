@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -23,9 +24,19 @@ class Classes:
     centres: np.ndarray
     """(class, band)."""
     variance: float = 0.0
-    """The mean cost of a pixel in its own class."""
+    """The mean squared distance of a pixel from its own centre."""
     covariances: np.ndarray | None = None
     """(class, band, band), for methods that give each class a shape."""
+
+    @cached_property
+    def whiteners(self) -> np.ndarray:
+        """Per class, the lower triangular matrix that turns its shape into a unit sphere."""
+        return np.tril(np.linalg.inv(np.linalg.cholesky(np.asarray(self.covariances))))
+
+    @cached_property
+    def floors(self) -> np.ndarray:
+        """Per class, ½·ln|covariance|: what a pixel costs at the centre."""
+        return -np.log(np.diagonal(self.whiteners, axis1=1, axis2=2)).sum(axis=1)
 
     def reordered(self, order: np.ndarray) -> "Classes":
         shapes = None if self.covariances is None else self.covariances[order]
@@ -54,6 +65,11 @@ class Method:
     settings: SegmentParams
     grid: Grid
     device: str = "cpu"
+
+    tolerance: ClassVar[float] = 1e-4
+    """Where fitting stops, unless the user says."""
+    learns_shapes: ClassVar[bool] = False
+    """Whether its classes have covariances."""
 
     @property
     def filters(self) -> bool:
@@ -89,8 +105,10 @@ class Method:
     def prepare(self, block: Block, place: Place) -> Field:
         return Field(block.values, block.valid)
 
-    def first_classes(self, centres: np.ndarray, points: np.ndarray) -> Classes:
-        """Classes to start from, given their centres and (band, point) values to shape them."""
+    def first_classes(
+        self, centres: np.ndarray, points: np.ndarray, nearest: np.ndarray
+    ) -> Classes:
+        """Classes to start from. (band, point) values and their classes can give them shapes."""
         return Classes(centres)
 
     def costs(self, field: Field, classes: Classes) -> np.ndarray:

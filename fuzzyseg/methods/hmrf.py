@@ -1,4 +1,8 @@
-"""Heavy-tailed classes with their own shapes, under a hidden Markov random field."""
+"""Heavy-tailed classes with shapes of their own, under a hidden Markov random field.
+
+A pixel's own cost is −ln of a Student-t density, and each sweep is a mean-field update:
+`u ∝ exp(β · Σ neighbours' u − cost)`.
+"""
 
 import numpy as np
 
@@ -8,64 +12,74 @@ from fuzzyseg.kernels.sums import ClassSums
 from fuzzyseg.methods.base import Classes, Field
 from fuzzyseg.methods.iterative import IterativeMethod
 
-FREEDOM = 4.0
+BETA = 1.0
+FREEDOM = 3.0
+"""The Student-t's ν. Tails this heavy keep mixed pixels and outliers from bending a class."""
 RIDGE = 1e-4
+"""The share of each band's variance added to every class, for classes of one exact value."""
+BORROWED_SHAPE = 0.03
+"""The share of the pooled covariance in each class's, so that none thins to one digit of a band."""
+BORROWED_VOLUME = 2 / 3
+"""How far each class's volume moves towards the pooled one. Left alone, the widest class
+would take every mixed pixel along its boundaries."""
 
 
 class Hmrf(IterativeMethod):
+    tolerance = 2e-3
+    learns_shapes = True
+
     @property
     def rule(self) -> Rule:
         return Rule(Family.GIBBS)
 
     def weights(self, distances: np.ndarray) -> np.ndarray:
-        beta = 1.0 if self.settings.beta is None else self.settings.beta
+        """Any window weighs as much in all as the eight neighbours of a 3×3 one."""
+        beta = BETA if self.settings.beta is None else self.settings.beta
         near = np.isfinite(distances)
         return -8 * beta * near / near.sum()
 
-    def first_classes(self, centres: np.ndarray, points: np.ndarray) -> Classes:
-        nearest = ((points.T[:, None] - centres) ** 2).sum(axis=2).argmin(axis=1)
-        gaps = points.T - centres[nearest]
-        pooled = gaps.T @ gaps / len(gaps) + np.diag(RIDGE * points.var(axis=1) + 1e-12)
-        return Classes(centres, covariances=np.array([pooled] * len(centres)))
+    def first_classes(
+        self, centres: np.ndarray, points: np.ndarray, nearest: np.ndarray
+    ) -> Classes:
+        gaps = [points[:, nearest == k] - centre[:, None] for k, centre in enumerate(centres)]
+        sizes = np.array([gap.shape[1] for gap in gaps], float)
+        return _shaped(centres, np.array([gap @ gap.T for gap in gaps]), sizes)
 
     def costs(self, field: Field, classes: Classes) -> np.ndarray:
-        factors = np.linalg.cholesky(classes.covariances)
         return kernels_for(self.device).student_costs(
-            field.values,
-            classes.centres,
-            np.tril(np.linalg.inv(factors)),
-            _floors(classes),
-            FREEDOM,
+            field.values, classes.centres, classes.whiteners, classes.floors, FREEDOM
         )
 
-    def sums(self, field, classes, counts, memberships, previous, costs) -> ClassSums:
+    def sums(
+        self,
+        field: Field,
+        classes: Classes,
+        counts: np.ndarray,
+        memberships: np.ndarray,
+        previous: np.ndarray,
+        costs: np.ndarray,
+    ) -> ClassSums:
+        pixels = field.values, counts, memberships, previous, costs
         return kernels_for(self.device).class_sums(
-            field.values,
-            counts,
-            memberships,
-            previous,
-            costs,
-            classes.centres,
-            self.rule,
-            _floors(classes),
-            FREEDOM,
+            *pixels, classes.centres, self.rule, classes.floors, FREEDOM
         )
 
     def update(self, classes: Classes, sums: ClassSums) -> Classes:
-        moved = super().update(classes, sums)
-        shifts = moved.centres - classes.centres
+        centres = super().update(classes, sums).centres
+        shifts = centres - classes.centres
         scatters = sums.scatters + np.tril(sums.scatters, -1).transpose(0, 2, 1)
         scatters -= sums.weights[:, None, None] * shifts[:, :, None] * shifts[:, None]
-        shares = sums.sizes / sums.sizes.sum()
-        pooled = scatters.sum(axis=0) / sums.sizes.sum()
-        variances = np.diag(pooled) + shares @ (moved.centres - shares @ moved.centres) ** 2
-        ridge = np.diag(RIDGE * variances + 1e-9 * variances.max() + 1e-20)
-        own = (scatters + pooled) / (sums.sizes[:, None, None] + 1) + ridge
-        excess = np.linalg.slogdet(own)[1] - np.linalg.slogdet(pooled + ridge)[1]
-        return Classes(
-            moved.centres, covariances=own * np.exp(-0.5 * excess / len(ridge))[:, None, None]
-        )
+        return _shaped(centres, scatters, sums.sizes)
 
 
-def _floors(classes: Classes) -> np.ndarray:
-    return np.linalg.slogdet(classes.covariances)[1] / 2
+def _shaped(centres: np.ndarray, scatters: np.ndarray, sizes: np.ndarray) -> Classes:
+    """Classes whose covariances are their scatters, steadied by the pooled one."""
+    shares, bands = sizes / sizes.sum(), centres.shape[1]
+    pooled = scatters.sum(axis=0) / sizes.sum()
+    variances = np.diag(pooled) + shares @ (centres - shares @ centres) ** 2
+    ridge = np.diag(RIDGE * variances + 1e-9 * variances.max() + 1e-20)
+    own = (scatters + pooled) / (sizes[:, None, None] + 1)
+    own += BORROWED_SHAPE * (pooled - own) + ridge
+    excess = np.linalg.slogdet(own)[1] - np.linalg.slogdet(pooled + ridge)[1]
+    covariances = own * np.exp(-BORROWED_VOLUME * excess / bands)[:, None, None]
+    return Classes(centres, float(np.trace(pooled)), covariances)

@@ -8,6 +8,7 @@ import numpy as np
 from fuzzyseg.core.box import NO_REACH, Triple, add_reaches
 from fuzzyseg.core.mosaic import Block
 from fuzzyseg.kernels import kernels_for
+from fuzzyseg.kernels.formulas import Family
 from fuzzyseg.kernels.schedule import Schedule
 from fuzzyseg.methods.base import Classes, Field, Method
 from fuzzyseg.methods.neighbours import neighbour_distances
@@ -42,11 +43,12 @@ class IterativeMethod(Method):
         sweeps = self.settings.sweeps
         coarse = sweeps // 2 if self.settings.window_mode == "coarse_to_fine" else 0
         stencils = (wide,) * coarse + (narrow,) * (sweeps - coarse)
+        pooled = self.rule.family == Family.GIBBS
         if not self.adaptive:
-            return Schedule(self.rule, stencils)
+            return Schedule(self.rule, stencils, pooled=pooled)
         # An open gate turns the narrow window into the wide one.
         frame = [(extra // 2,) * 2 for extra in np.subtract(wide.shape, narrow.shape)]
-        return Schedule(self.rule, stencils, gated=wide - np.pad(narrow, frame))
+        return Schedule(self.rule, stencils, gated=wide - np.pad(narrow, frame), pooled=pooled)
 
     def prepare(self, block: Block, place: Place) -> Field:
         slope = self._slope(block) if self.adaptive else None
@@ -71,7 +73,7 @@ class IterativeMethod(Method):
     def round(self) -> Schedule:
         """The sweeps of one round of fitting."""
         return replace(
-            self.schedule, stencils=self.schedule.stencils[-1:] * SWEEPS_PER_ROUND, pooling=0
+            self.schedule, stencils=self.schedule.stencils[-1:] * SWEEPS_PER_ROUND, pooled=False
         )
 
     def _slope(self, block: Block) -> np.ndarray:

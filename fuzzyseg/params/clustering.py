@@ -74,13 +74,13 @@ class SegmentParams(Section):
     fit, or a fit at a quarter of the resolution."""
     centres: tuple[tuple[float, ...], ...] | None = None
     """Your own starting centres, a row per class, in the input's units. They override `start`."""
-    restarts: int = Field(8, ge=1, le=1000)
+    restarts: int = Field(4, ge=1, le=1000)
     """Seeded starts to try. The best is chosen without truth."""
     stop: Literal["memberships", "centres", "objective"] = "centres"
     """Whose change between rounds ends the fit."""
-    tolerance: float = Field(1e-4, gt=0)
+    tolerance: float | None = Field(None, gt=0)
     """The change that counts as none: in a membership, in a centre relative to the data's
-    spread, or in the objective relative to itself."""
+    spread, or in the objective relative to itself. If unset, 0.002 for `hmrf`, else 0.0001."""
     max_rounds: int = Field(200, ge=1)
     """The most rounds of fitting."""
 

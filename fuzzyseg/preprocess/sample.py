@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fuzzyseg.core.mosaic import Block
+from fuzzyseg.core.mosaic import Block, Mosaic
 from fuzzyseg.preprocess.step import Place, Step
 
 
@@ -17,6 +17,8 @@ class Sample:
     place: Place
     core: np.ndarray
     """(z, y, x) booleans: the patches without their margins."""
+    source: Mosaic | None = None
+    """Where the patches came from, for a step that needs more; None if this is the whole image."""
 
     @cached_property
     def counted(self) -> np.ndarray:

@@ -1,57 +1,135 @@
 """The scaled sample, in the forms that fitting works on."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from fuzzyseg.core.box import NO_REACH, Triple
 from fuzzyseg.methods.base import Field, Method
-from fuzzyseg.methods.neighbours import neighbour_distances
 from fuzzyseg.preprocess.sample import Sample
+from fuzzyseg.preprocess.scaling import Scaling
 
 PROBES = 4096
 PROBES_PER_CLASS = 256
+DRAFT_PIXELS_PER_PROBE = 4
+DRAFT_WINDOW = 8
+HISTOGRAM_BINS = {1: 1024, 2: 128, 3: 32}
+"""Bins along each axis, by the number of bands."""
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """A field, and how often each of its pixels counts."""
+
+    field: Field
+    counts: np.ndarray
 
 
 @dataclass(frozen=True)
 class Ground:
+    """Three sizes of the sample: `probes` to start from, a `draft` to iterate on, and the `whole`."""
+
     method: Method
     sample: Sample
+    scaling: Scaling
     seed: int
 
     @cached_property
-    def field(self) -> Field:
-        return self.method.prepare(self.sample.block, self.sample.place)
+    def whole(self) -> Pixels:
+        field = self.method.prepare(self.sample.block, self.sample.place)
+        return Pixels(field, self.sample.counted.astype(np.float32))
 
     @cached_property
-    def counts(self) -> np.ndarray:
-        return self.sample.counted.astype(np.float32)
+    def draft(self) -> Pixels:
+        """A stand-in for the whole that is several times quicker to iterate on."""
+        field, pointwise = self.whole.field, not self.method.schedule.stencils
+        if len(self._counted) < 2 * DRAFT_PIXELS_PER_PROBE * len(self.probes):
+            return self.whole
+        if pointwise and field.surcharge is None and len(field.values) in HISTOGRAM_BINS:
+            return histogram(np.take(_flat(field.values), self._counted, axis=1))
+        thinning = math.sqrt(len(self._counted) / (DRAFT_PIXELS_PER_PROBE * len(self.probes)))
+        windows = _windows(self.whole, round(DRAFT_WINDOW * thinning))
+        # Valid pixels can lie in a lattice of their own, which the windows miss.
+        return windows if windows.counts.sum() >= len(self.probes) else self.whole
 
     @cached_property
     def probes(self) -> np.ndarray:
         """Flat indices of a few thousand counted pixels, one from each stretch of the sample."""
-        settings, pixels = self.method.settings, np.flatnonzero(self.sample.counted)
+        settings = self.method.settings
         classes = settings.max_classes if settings.classes == "auto" else settings.classes
-        edges = np.linspace(
-            0, len(pixels), min(max(PROBES, PROBES_PER_CLASS * classes), len(pixels)) + 1
-        ).astype(int)
-        return pixels[np.random.default_rng(self.seed).integers(edges[:-1], edges[1:])]
+        count = min(max(PROBES, PROBES_PER_CLASS * classes), len(self._counted))
+        edges = np.linspace(0, len(self._counted), count + 1).astype(int)
+        return self._counted[np.random.default_rng(self.seed).integers(edges[:-1], edges[1:])]
 
     def at_probes(self, planes: np.ndarray) -> np.ndarray:
-        return np.take(planes.reshape(len(planes), -1), self.probes, axis=1)
+        return np.take(_flat(planes), self.probes, axis=1)
 
     @cached_property
     def points(self) -> np.ndarray:
         """(band, probe): the values that the method clusters."""
-        return self.at_probes(self.field.values)
+        return self.at_probes(self.whole.field.values)
 
-    def local_means(self, radius: int) -> np.ndarray:
-        """(band, probe): the mean of the valid pixels in a window around each probe."""
-        valid, bands = self.field.valid, self.field.values
-        window = neighbour_distances(self.method.grid, radius).shape
-        steps = np.indices(window).reshape(3, -1, 1) - np.reshape(window, (3, 1, 1)) // 2
-        middles = np.array(np.unravel_index(self.probes, valid.shape))[:, None]
-        around = np.ravel_multi_index(middles + steps, valid.shape, mode="clip")
-        live = valid.ravel()[around]
-        sums = [(band.ravel()[around] * live).sum(axis=0) for band in bands]
-        return (sums / live.sum(axis=0)).astype(np.float32)
+    @cached_property
+    def calm_points(self) -> np.ndarray:
+        """The same with less noise: averaged over 3×3, unless the method has filtered them."""
+        return self.local_means(self.calming_reach)
+
+    @cached_property
+    def calm_neighbours(self) -> list[np.ndarray]:
+        """`calm_points` one pixel down, and one pixel along."""
+        return [self.local_means(self.calming_reach, shift) for shift in ((0, 1, 0), (0, 0, 1))]
+
+    @property
+    def calming_reach(self) -> Triple:
+        return self.method.grid.reach(1) if self.method.schedule.stencils else NO_REACH
+
+    def local_means(self, reach: Triple, shift: Triple = NO_REACH) -> np.ndarray:
+        """(band, probe) means of the valid pixels in a window, whose middle may be shifted."""
+        field = self.whole.field
+        _, height, width = field.valid.shape
+        steps = np.indices(2 * np.array(reach) + 1).reshape(3, -1).T - reach + shift
+        offsets = steps @ (height * width, width, 1)
+        around = np.clip(self.probes + offsets[:, None], 0, field.valid.size - 1)
+        live = field.valid.ravel()[around].astype(np.float32)
+        sums = np.array([(band[around] * live).sum(axis=0) for band in _flat(field.values)])
+        counts = live.sum(axis=0)
+        return np.where(counts > 0, sums / np.maximum(counts, 1), self.points)
+
+    @cached_property
+    def _counted(self) -> np.ndarray:
+        return np.flatnonzero(self.sample.counted)
+
+
+def histogram(values: np.ndarray) -> Pixels:
+    """(band, pixel) values as the means of the bins that they fill, weighted by their counts."""
+    bins = HISTOGRAM_BINS[len(values)]
+    codes = np.zeros(values.shape[1], np.intp)
+    for band in values:
+        low, high = band.min(), band.max()
+        codes = codes * bins + ((band - low) * ((bins - 0.5) / (high - low or 1))).astype(np.intp)
+    counts = np.bincount(codes)
+    filled = np.flatnonzero(counts)
+    means = np.array([np.bincount(codes, band)[filled] / counts[filled] for band in values])
+    field = Field(means.astype(np.float32)[:, None, None], np.ones((1, 1, len(filled)), bool))
+    return Pixels(field, counts[filled].astype(np.float32)[None, None])
+
+
+def _windows(pixels: Pixels, period: int) -> Pixels:
+    """One small square from every `period` rows and columns, kept apart by lines of nodata."""
+    _, height, width = pixels.counts.shape
+    phases = [(np.arange(size) - min(period, size) // 4) % period for size in (height, width)]
+    rows, columns = (np.flatnonzero(phase <= DRAFT_WINDOW) for phase in phases)
+    inside = (phases[0][rows, None] < DRAFT_WINDOW) & (phases[1][columns] < DRAFT_WINDOW)
+
+    def cut(planes: np.ndarray) -> np.ndarray:
+        return planes.take(rows, axis=-2).take(columns, axis=-1)
+
+    parts = {name: cut(part) for name, part in vars(pixels.field).items() if part is not None}
+    parts["valid"] &= inside
+    return Pixels(Field(**parts), cut(pixels.counts) * inside)
+
+
+def _flat(planes: np.ndarray) -> np.ndarray:
+    return planes.reshape(len(planes), -1)

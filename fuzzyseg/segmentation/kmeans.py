@@ -23,11 +23,22 @@ def seed_centres(points: np.ndarray, count: int, rng: np.random.Generator) -> np
     return points[:, chosen].T
 
 
-def kmeans(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, float]:
-    """Each point's cluster after Lloyd's iterations, and the summed squared distance."""
-    nearest, cost, best = np.zeros(points.shape[1], np.int32), *np.zeros((2, points.shape[1]), f32)
-    inertia = _lloyd(points, np.array(centres, f32, order="C"), nearest, cost, best)
-    return nearest, inertia
+def best_kmeans(
+    points: np.ndarray, count: int, restarts: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Each point's cluster, from the restart with the least summed squared distance."""
+    points = np.ascontiguousarray(points, f32)
+    clusters, inertias = np.zeros((restarts, points.shape[1]), np.int32), []
+    for nearest in clusters:
+        centres = np.ascontiguousarray(seed_centres(points, count, rng))
+        inertias.append(_lloyd(points, centres, nearest, *np.zeros((2, len(nearest)), f32)))
+    return clusters[np.argmin(inertias)]
+
+
+def cluster_means(points: np.ndarray, clusters: np.ndarray, count: int) -> np.ndarray:
+    """(cluster, band). An empty cluster lies at the origin."""
+    sizes = np.maximum(np.bincount(clusters, minlength=count), 1)
+    return np.transpose([np.bincount(clusters, band, count) / sizes for band in points])
 
 
 @summing_kernel

@@ -5,32 +5,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from fuzzyseg.preprocess.sample import Sample
-from fuzzyseg.segmentation.validity import Verdict
-
-SAME_CENTRE = 0.01
-"""Centres closer than this share of the data's spread count as one."""
+from fuzzyseg.segmentation.verdict import Verdict
 
 
-def collapsed_classes(verdict: Verdict) -> list[int]:
-    """Indices of the classes that hold no pixel, or that repeat an earlier one."""
-    centres, shapes = verdict.classes.centres, verdict.classes.covariances
-    spread = np.linalg.norm(verdict.ground.points.std(axis=1))
-    same = np.linalg.norm(centres[:, None] - centres, axis=2) <= SAME_CENTRE * min(
-        spread, np.sqrt(verdict.classes.variance)
-    )
-    repeats = np.tril(same, -1).any(axis=1) & (shapes is None)
-    return np.flatnonzero(repeats | (verdict.sizes == 0)).tolist()
-
-
-def remarks(verdict: Verdict, raw: Sample) -> Iterator[str]:
-    for index in collapsed_classes(verdict):
+def remarks(verdict: Verdict, raw: Sample, numbers: np.ndarray) -> Iterator[str]:
+    """`numbers` are the verdict's classes as the map will number them."""
+    for index in verdict.collapsed():
         yield (
-            f"Class {index + 1} is empty or repeats another: the data does not hold "
+            f"Class {numbers[index]} is empty or repeats another: the data does not hold "
             f"{len(verdict.sizes)} classes. Ask for fewer, or lower segment.fuzziness."
         )
     if collar := _class_of_zero_collar(verdict, raw):
         yield (
-            f"Class {collar} is mostly pixels that are 0 in every band, and reaches the edge. "
+            f"Class {numbers[collar - 1]} is mostly pixels that are 0 in every band, and reaches the edge. "
             "If they are empty rather than data, run again with --nodata 0."
         )
 

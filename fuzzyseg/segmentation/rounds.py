@@ -8,16 +8,18 @@ import numpy as np
 from fuzzyseg.kernels import kernels_for
 from fuzzyseg.kernels.sums import ClassSums
 from fuzzyseg.methods.base import Classes, Field, Method
+from fuzzyseg.segmentation.ground import Pixels
 from fuzzyseg.segmentation.model import Round
 
 
 @dataclass(frozen=True)
 class Fit:
     classes: Classes
-    sizes: np.ndarray
-    """Each class's total membership."""
     history: tuple[Round, ...]
     converged: bool
+
+    def then(self, later: "Fit") -> "Fit":
+        return Fit(later.classes, self.history + later.history, later.converged)
 
 
 def converge(
@@ -25,6 +27,7 @@ def converge(
 ) -> Fit:
     """`gather` updates the memberships, wherever they are kept, and sums over them."""
     settings, history, settled = method.settings, list[Round](), False
+    tolerance = settings.tolerance or method.tolerance
     while not settled and len(history) < max_rounds:
         sums = gather(classes)
         before, classes = classes, method.update(classes, sums)
@@ -34,9 +37,9 @@ def converge(
         latest = Round(
             objective=objective, centre_change=moved / spread, membership_change=sums.change
         )
-        settled = bool(history) and _change(history[-1], latest, settings.stop) < settings.tolerance
+        settled = bool(history) and _change(history[-1], latest, settings.stop) < tolerance
         history.append(latest)
-    return Fit(classes, sums.sizes, tuple(history), settled)
+    return Fit(classes, tuple(history), settled)
 
 
 def _change(before: Round, after: Round, measure: str) -> float:
@@ -56,13 +59,10 @@ def advance(
 
 
 def fit_in_memory(
-    method: Method,
-    field: Field,
-    counts: np.ndarray,
-    classes: Classes,
-    max_rounds: int | None = None,
+    method: Method, pixels: Pixels, classes: Classes, max_rounds: int | None = None
 ) -> Fit:
-    field, counts = method.field_on_device(field), kernels_for(method.device).to_device(counts)
+    field = method.field_on_device(pixels.field)
+    counts = kernels_for(method.device).to_device(pixels.counts)
     memberships = None
 
     def gather(classes: Classes) -> ClassSums:

@@ -207,7 +207,8 @@ def _lay_out(
             starts, np.ogrid[:depth, :height, :width], grid.shape, strict=True
         )
     )
-    return Sample(Block(sheet(values), sheet(valid)), Place(grid, (z, y, x)), sheet(core))
+    block = Block(sheet(values), sheet(valid))
+    return Sample(block, Place(grid, (z, y, x)), sheet(core), source.mosaic)
 
 
 def _nothing_valid(mosaics: Sequence[Mosaic]) -> InputError:

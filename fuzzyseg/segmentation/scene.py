@@ -8,7 +8,8 @@ from fuzzyseg.segmentation.ground import Ground
 from fuzzyseg.segmentation.model import FittedModel
 from fuzzyseg.segmentation.sampling import draw_sample
 from fuzzyseg.segmentation.training import sample_margin
-from fuzzyseg.segmentation.validity import Verdict
+from fuzzyseg.segmentation.validity import indices
+from fuzzyseg.segmentation.verdict import Verdict
 from fuzzyseg.tiling.runner import Runner
 
 DRIFT_SHARE = 0.2
@@ -36,9 +37,9 @@ def assess(model: FittedModel, sample: Sample) -> dict[str, float | bool | None]
     """Validity indices on a raw sample, and whether the scene has drifted from the model."""
     for step in (*model.steps, model.scaling):
         sample = sample.after(step)
-    ground = Ground(method_for(model.settings, sample.place.grid), sample, seed=0)
-    verdict = Verdict(ground, model.learnt)
+    ground = Ground(method_for(model.settings, sample.place.grid), sample, model.scaling, seed=0)
+    verdict = Verdict(ground, ground.whole, model.learnt)
     unusual = verdict.unusual_share(model.usual_costs)
-    figures = verdict.indices().model_dump(exclude={"classes"}) | {"unusual_share": unusual}
+    figures = indices(verdict).model_dump(exclude={"classes"}) | {"unusual_share": unusual}
     rounded = {name: value and float(f"{value:.5g}") for name, value in figures.items()}
     return rounded | {"drifted": unusual > DRIFT_SHARE}

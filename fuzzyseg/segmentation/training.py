@@ -19,13 +19,13 @@ from fuzzyseg.preprocess.impulse import SwitchingMedian
 from fuzzyseg.preprocess.sample import Sample
 from fuzzyseg.preprocess.scaling import Scaling
 from fuzzyseg.preprocess.step import Step
-from fuzzyseg.segmentation.fitting import fit_classes
+from fuzzyseg.segmentation.fitting import draft_classes, finish_classes
 from fuzzyseg.segmentation.ground import Ground
 from fuzzyseg.segmentation.model import FittedModel, Indices, keeps_units
 from fuzzyseg.segmentation.remarks import remarks
 from fuzzyseg.segmentation.sampling import distinct_values, draw_sample
 from fuzzyseg.segmentation.selection import choose_count
-from fuzzyseg.segmentation.validity import Verdict
+from fuzzyseg.segmentation.verdict import Verdict
 from fuzzyseg.tiling.runner import Runner
 
 
@@ -83,32 +83,26 @@ class Training:
         if self.scaling is None:
             return self.normalise().fit(device, previous)
         settings = self.params.segment
-        ground = Ground(
-            method_for(settings, self.mosaic.grid, device), self.sample, self.params.seed
-        )
-        given = self._given_centres(previous)
+        method = method_for(settings, self.mosaic.grid, device)
+        ground = Ground(method, self.sample, self.scaling, self.params.seed)
         tried: tuple[Indices, ...] = ()
-        if given is not None:
-            count = len(given)
+        if (given := self._given_centres(previous)) is not None:
+            draft = draft_classes(ground, len(given), self._as_clustered(given, ground))
         elif settings.classes == "auto":
-            count, tried = choose_count(
+            draft, tried = choose_count(
                 ground, len(distinct_values(self.raw, settings.max_classes))
             )
         else:
-            count = settings.classes
-        fit = fit_classes(
-            ground,
-            count,
-            None if given is None else self._as_clustered(given, ground, self.scaling),
-        )
+            draft = draft_classes(ground, settings.classes)
+        fit, verdict = finish_classes(ground, draft)
 
-        centres = self._in_input_units(Verdict(ground, fit.classes), self.scaling)
+        centres = self._in_input_units(verdict)
         order = (
             np.argsort(centres.mean(axis=1), kind="stable")
             if previous is None
             else _matched(previous, centres)
         )
-        verdict = Verdict(ground, fit.classes.reordered(order))
+        classes = fit.classes.reordered(order)
         return FittedModel(
             method=settings.method,
             centres=centres[order],
@@ -116,14 +110,14 @@ class Training:
             steps=self.steps,
             scaling=self.scaling,
             settings=settings,
-            scaled_centres=verdict.classes.centres,
-            covariances=verdict.classes.covariances,
-            variance=verdict.classes.variance,
-            usual_costs=verdict.usual_costs(),
+            scaled_centres=classes.centres,
+            covariances=classes.covariances,
+            variance=classes.variance,
+            usual_costs=verdict.usual_costs()[order],
             converged=fit.converged,
             history=fit.history,
             selection=tried,
-            notes=tuple(remarks(verdict, self.raw)),
+            notes=tuple(remarks(verdict, self.raw, numbers=np.argsort(order) + 1)),
         )
 
     def _given_centres(self, previous: FittedModel | None) -> np.ndarray | None:
@@ -146,17 +140,17 @@ class Training:
             )
         return np.array(rows, np.float64)
 
-    def _as_clustered(self, centres: np.ndarray, ground: Ground, scaling: Scaling) -> np.ndarray:
+    def _as_clustered(self, centres: np.ndarray, ground: Ground) -> np.ndarray:
         if keeps_units(self.steps):
-            return scaling.forward(centres)
+            return ground.scaling.forward(centres)
         # Features have no formula for a lone value, so each centre borrows from pixels like it.
         raw = ground.at_probes(self.raw.block.values).astype(np.float32)
         alike = np.argsort(cpu.distances(raw, centres), axis=1)[:, :16]
         return np.median(ground.points[:, alike], axis=2).T.astype(np.float64)
 
-    def _in_input_units(self, verdict: Verdict, scaling: Scaling) -> np.ndarray:
+    def _in_input_units(self, verdict: Verdict) -> np.ndarray:
         if keeps_units(self.steps):
-            return scaling.backward(verdict.classes.centres)
+            return verdict.ground.scaling.backward(verdict.classes.centres)
         labels = verdict.labels[self.raw.counted]
         sums = [np.bincount(labels, band, len(verdict.sizes) + 1)[1:] for band in self.raw.pixels()]
         return (sums / np.maximum(verdict.sizes, 1)).T

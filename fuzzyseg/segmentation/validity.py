@@ -1,76 +1,27 @@
 """How well classes suit a sample, judged without truth."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 
-from fuzzyseg.core.box import Box
-from fuzzyseg.kernels import cpu, kernels_for
-from fuzzyseg.methods.base import Classes
-from fuzzyseg.segmentation.ground import Ground
+from fuzzyseg.kernels import cpu
 from fuzzyseg.segmentation.model import Indices
+from fuzzyseg.segmentation.verdict import Verdict
 
 SILHOUETTE_POINTS = 1024
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """The sample, labelled as any tile would be."""
-
-    ground: Ground
-    classes: Classes
-
-    @cached_property
-    def _planes(self) -> tuple[np.ndarray, np.ndarray]:
-        method = self.ground.method
-        field, to_host = (
-            method.field_on_device(self.ground.field),
-            kernels_for(method.device).to_host,
-        )
-        costs = method.costs(field, self.classes)
-        memberships = method.finish(method.sweep(field, self.classes, costs), field)
-        return to_host(costs), to_host(memberships)
-
-    @cached_property
-    def labels(self) -> np.ndarray:
-        """(z, y, x) classes from 1, and 0 where a pixel is not counted."""
-        counted = self.ground.sample.counted
-        return cpu.decide(self._planes[1], Box.whole(counted.shape))[0] * counted
-
-    @cached_property
-    def sizes(self) -> np.ndarray:
-        return np.bincount(self.labels.ravel(), minlength=len(self.classes.centres) + 1)[1:]
-
-    @cached_property
-    def memberships(self) -> np.ndarray:
-        """(class, probe)."""
-        return self.ground.at_probes(self._planes[1]).astype(np.float64)
-
-    def usual_costs(self) -> np.ndarray:
-        """Per class, the cost that 99% of the probes that suit it best stay under."""
-        costs = self.ground.at_probes(self._planes[0])
-        best, suited = costs.min(axis=0), costs.argmin(axis=0)
-        members = [np.sort(best[suited == k]) for k in range(len(costs))]
-        return np.array([own[len(own) * 99 // 100] if len(own) else best.min() for own in members])
-
-    def unusual_share(self, usual_costs: np.ndarray) -> float:
-        """The share of probes that no class would call usual: 1% or less where it was fitted."""
-        costs = self.ground.at_probes(self._planes[0])
-        return float((costs > usual_costs[:, None]).all(axis=0).mean())
-
-    def indices(self) -> Indices:
-        u, points, centres = self.memberships, self.ground.points, self.classes.centres
-        labels, few = u.argmax(axis=0), slice(None, None, -(-u.shape[1] // SILHOUETTE_POINTS))
-        fuzziness = self.ground.method.rule.fuzziness
-        return Indices(
-            classes=len(centres),
-            partition_coefficient=(u**2).sum(axis=0).mean(),
-            partition_entropy=-(u * np.log(np.where(u > 0, u, 1))).sum(axis=0).mean(),
-            xie_beni=xie_beni(points, centres, u**fuzziness),
-            silhouette=silhouette(points[:, few], labels[few]),
-            bic=bic(points, labels),
-        )
+def indices(verdict: Verdict) -> Indices:
+    """Measured at the probes, of a verdict on the whole sample."""
+    ground, centres = verdict.ground, verdict.classes.centres
+    u, points = ground.at_probes(verdict.planes[1]).astype(np.float64), ground.points
+    labels, few = u.argmax(axis=0), slice(None, None, -(-u.shape[1] // SILHOUETTE_POINTS))
+    return Indices(
+        classes=len(centres),
+        partition_coefficient=(u**2).sum(axis=0).mean(),
+        partition_entropy=-(u * np.log(np.where(u > 0, u, 1))).sum(axis=0).mean(),
+        xie_beni=xie_beni(points, centres, u**ground.method.rule.fuzziness),
+        silhouette=silhouette(points[:, few], labels[few]),
+        bic=bic(points, labels),
+    )
 
 
 def xie_beni(points: np.ndarray, centres: np.ndarray, weights: np.ndarray) -> float | None:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fuzzyseg.kernels.cpu.compiling import aligned_zeros, inline, kernel
-from fuzzyseg.kernels.formulas import GIBBS, affinity, f32, message, sharpened
+from fuzzyseg.kernels.formulas import GIBBS, affinity, f32, message, objection, sharpened
 from fuzzyseg.kernels.schedule import Schedule
 
 EDGE = 16
@@ -71,7 +71,7 @@ def sweep(
         *squares,
         lag,
         height + blank,
-        schedule.pooling,
+        schedule.pooled,
         f32(schedule.rule.fuzziness),
         f32(schedule.rule.exponent),
         aligned_zeros(sweeps * lag + 1, classes + 1, padded),
@@ -149,7 +149,7 @@ def _compile(family: int, takes_powers: bool) -> Callable[..., None]:
         bounds,
         lag,
         pitch,
-        pooling,
+        pooled,
         fuzziness,
         exponent,
         held,
@@ -235,6 +235,9 @@ def _compile(family: int, takes_powers: bool) -> Callable[..., None]:
                     if t == last:
                         for x in range(width):
                             out[k, z, y, x] = share[x] * total[x]
+                    elif family == GIBBS and t == 0 and pooled:
+                        for x in range(padded):
+                            told[x] = live[x] * objection(cost[x])
                     else:
                         for x in range(padded):
                             membership = share[x] * total[x]

@@ -1,0 +1,85 @@
+"""Where fitting starts. A start is a cluster number for each of the ground's probes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fuzzyseg.segmentation.ground import Ground
+from fuzzyseg.segmentation.kmeans import best_kmeans
+from fuzzyseg.segmentation.merging import merge_down
+
+SAME_CLUSTER = 0.7
+"""Clusters that overlap this much, as intersection over union, lead to the same class."""
+import os
+
+VIEWS = os.environ.get("VIEWS", "z mnf log merge").split()
+
+
+def kmeans_starts(ground: Ground, count: int) -> list[np.ndarray]:
+    """Different ways to cut the probes into `count` clusters, the plainest first."""
+    rng, restarts = np.random.default_rng(ground.seed), ground.method.settings.restarts
+    starts = [best_kmeans(ground.calm_points, count, restarts, rng)]
+    if not ground.method.learns_shapes:
+        return starts
+    others = [best_kmeans(view, count, -(-restarts // 2), rng) for view in _views(ground)]
+    if "merge" in VIEWS:
+        others.append(
+            merge_down(ground, best_kmeans(ground.calm_points, 2 * count + 2, 1, rng), count)
+        )
+    for start in others:
+        if not any(_alike(start, earlier, count) for earlier in starts):
+            starts.append(start)
+    return starts
+
+
+def _views(ground: Ground) -> Iterator[np.ndarray]:
+    """The probes under other measures of distance.
+
+    K-means cuts along whichever bands vary most, which need not be those that tell classes
+    apart. A method that learns shapes can use any view, but rarely leaves the one it starts in.
+    """
+    calm = ground.calm_points
+    if len(calm) > 1:
+        if "z" in VIEWS:
+            yield calm / np.maximum(calm.std(axis=1, keepdims=True), 1e-6)
+        noise, axes = np.linalg.eigh(np.cov(ground.points - calm))
+        if "mnf" in VIEWS:
+            yield (axes / np.sqrt(np.maximum(noise, 1e-6 * noise.max()) + 1e-20)).T @ calm
+    # Speckle and shading multiply, so they are even in the logarithm of the height above black.
+    bands = ground.scaling.backward(calm.T).T
+    heights = bands - bands.min(axis=1, keepdims=True)
+    logs = np.log(heights + 0.1 * heights.mean() + 1e-300)
+    if "log" in VIEWS:
+        yield logs
+    if "dir" in VIEWS and len(calm) > 1:
+        yield logs - logs.mean(axis=0)
+
+
+def _alike(first: np.ndarray, second: np.ndarray, count: int) -> bool:
+    shared = np.bincount(first * count + second, minlength=count**2).reshape(count, count)
+    either = shared.sum(axis=0) + shared.sum(axis=1, keepdims=True) - shared
+    return bool((shared >= SAME_CLUSTER * either).any(axis=1).all())
+
+
+def histogram_peaks(ground: Ground, count: int) -> np.ndarray:
+    """Clusters around the most prominent peaks along the probes' main axis."""
+    from scipy.ndimage import gaussian_filter1d
+    from scipy.signal import find_peaks
+
+    calm = ground.calm_points
+    along = np.linalg.eigh(np.atleast_2d(np.cov(calm)))[1][:, -1] @ calm
+    heights, edges = np.histogram(along, max(128, 8 * count))
+    peaks, shape = find_peaks(np.pad(gaussian_filter1d(heights * 1.0, 1.5), 1), prominence=0)
+    tallest = peaks[np.argsort(-shape["prominences"])[:count]]
+    levels = ((edges[tallest - 1] + edges[tallest]) / 2).tolist()
+    while len(levels) < count:  # Too few peaks: fill the widest gaps.
+        levels.append(along[np.abs(along[:, None] - levels).min(axis=1).argmax()])
+    return np.abs(along[:, None] - levels).argmin(axis=1)
+
+
+def quarter_resolution(ground: Ground, count: int) -> np.ndarray:
+    """The clusters of means over about four pixels a side, where there is little noise."""
+    means = ground.local_means(ground.method.grid.reach(2))
+    return best_kmeans(
+        means, count, ground.method.settings.restarts, np.random.default_rng(ground.seed)
+    )

@@ -1,0 +1,78 @@
+"""What a set of classes makes of the sample."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fuzzyseg.core.box import Box
+from fuzzyseg.kernels import cpu, kernels_for
+from fuzzyseg.methods.base import Classes
+from fuzzyseg.segmentation.ground import Ground, Pixels
+
+SAME_CENTRE = 0.05
+"""Centres closer than this share of a class's spread count as one."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The ground's whole sample or its draft, labelled as any tile would be."""
+
+    ground: Ground
+    pixels: Pixels
+    classes: Classes
+
+    @cached_property
+    def planes(self) -> tuple[np.ndarray, np.ndarray]:
+        """(class, z, y, x) own costs and memberships."""
+        method, to_host = self.ground.method, kernels_for(self.ground.method.device).to_host
+        field = method.field_on_device(self.pixels.field)
+        costs = method.costs(field, self.classes)
+        memberships = method.finish(method.sweep(field, self.classes, costs), field)
+        return to_host(costs), to_host(memberships)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """(z, y, x) classes from 1, and 0 where a pixel is not counted."""
+        counts = self.pixels.counts
+        return cpu.decide(self.planes[1], Box.whole(counts.shape))[0] * (counts > 0)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.labels.ravel(), minlength=len(self.classes.centres) + 1)[1:]
+
+    def collapsed(self) -> list[int]:
+        """Indices of the classes that hold no pixel, or that repeat an earlier one."""
+        centres = self.classes.centres
+        gaps = np.linalg.norm(centres[:, None] - centres, axis=2)
+        same = gaps <= SAME_CENTRE * np.sqrt(self.classes.variance)
+        # Classes with shapes can share a centre and still differ, as rough and smooth ground do.
+        repeats = np.tril(same, -1).any(axis=1) & (self.classes.covariances is None)
+        return np.flatnonzero(repeats | (self.sizes == 0)).tolist()
+
+    def mean_cost(self) -> float:
+        costs, memberships = self.planes
+        total = np.einsum("kzyx,kzyx->zyx", costs, memberships) * self.pixels.counts
+        return float(total.sum(dtype=np.float64) / self.pixels.counts.sum())
+
+    def boundary_share(self) -> float:
+        """The share of adjacent pairs of counted pixels whose classes differ."""
+        pairs = unlike = 0
+        for axis in range(3):
+            labels = np.moveaxis(self.labels, axis, 0)
+            both = (labels[1:] > 0) & (labels[:-1] > 0)
+            pairs += np.count_nonzero(both)
+            unlike += np.count_nonzero(both & (labels[1:] != labels[:-1]))
+        return unlike / max(pairs, 1)
+
+    def usual_costs(self) -> np.ndarray:
+        """Per class, the cost that 99% of the probes that suit it best stay under."""
+        costs = self.ground.at_probes(self.planes[0])
+        best, suited = costs.min(axis=0), costs.argmin(axis=0)
+        members = [np.sort(best[suited == k]) for k in range(len(costs))]
+        return np.array([own[len(own) * 99 // 100] if len(own) else best.min() for own in members])
+
+    def unusual_share(self, usual_costs: np.ndarray) -> float:
+        """The share of probes that no class would call usual: 1% or less where it was fitted."""
+        costs = self.ground.at_probes(self.planes[0])
+        return float((costs > usual_costs[:, None]).all(axis=0).mean())
