@@ -9,23 +9,22 @@ import numpy as np
 
 from fuzzyseg.core.mosaic import Block
 
-# Neighbours mostly share a class. Taking turns among several sums spares each addition the
-# wait for the one before it.
-LANES = 4
-
 
 def class_moments(block: Block, labels: np.ndarray, classes: int) -> np.ndarray:
     """The moments of a block under (z, y, x) labels, which must be 0 at nodata."""
-    bands = len(block.values)
-    values = block.values.astype(np.float32) if block.values.dtype == np.float16 else block.values
-    counts, origins = np.zeros(classes + 1, np.int64), np.zeros((bands, classes + 1))
-    sums = np.zeros((bands, classes + 1, LANES, 2))
-    _accumulate(values, labels, counts, origins, sums)
+    bands, _, _, width = block.values.shape
+    dtype = np.float32 if block.values.dtype == np.float16 else block.values.dtype
+    values = np.ascontiguousarray(block.values, dtype).reshape(bands, -1, width)
+    # A last row of nodata ends every column's run.
+    rows = np.concatenate([labels.reshape(-1, width), np.zeros((1, width), np.uint8)])
+    sums = np.zeros((4, classes + 1, bands))
+    sums[1] = np.nan
+    runs, marks = np.zeros((3, bands, width)), np.zeros((3, width), np.uint32)
+    _accumulate(values, rows, sums, runs, marks)
 
-    total, squares = sums[:, 1:].sum(axis=2).T
-    count = np.broadcast_to(counts[1:, None], total.shape)
+    count, origin, total, squares = sums[:, 1:]
     offset = total / np.maximum(count, 1)
-    return np.stack([count, origins[:, 1:].T + offset, squares - offset * total])
+    return np.stack([count, np.nan_to_num(origin) + offset, squares - offset * total])
 
 
 def combine_moments(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -47,26 +46,35 @@ def remove_moments(whole: np.ndarray, part: np.ndarray) -> np.ndarray:
 
 @numba.njit(cache=True, nogil=True)
 def _accumulate(
-    values: np.ndarray,
-    labels: np.ndarray,
-    counts: np.ndarray,
-    origins: np.ndarray,
-    sums: np.ndarray,
+    values: np.ndarray, labels: np.ndarray, sums: np.ndarray, runs: np.ndarray, marks: np.ndarray
 ) -> None:
-    """Fill `counts`, `origins` (each class's first pixel) and `sums` (of offsets from it)."""
-    bands, depth, height, width = values.shape
-    for z in range(depth):
-        for y in range(height):
-            row = labels[z, y]
-            for x in range(width):
-                if counts[row[x]] == 0:
-                    for band in range(bands):
-                        origins[band, row[x]] = values[band, z, y, x]
-                counts[row[x]] += 1
+    """Fill `sums`: each class's count, first value, and sums of offsets from it and their squares.
+
+    Adding each pixel to its class cannot be vectorised. So each column sums its run of one class
+    in `runs`, and hands that over when the class changes. `marks` is room to work in.
+    """
+    bands, height, width = values.shape
+    current, since, changes = marks[0], marks[1], marks[2]
+    for y in range(height + 1):
+        row, changed = labels[y], 0
+        for x in range(width):
+            changes[changed] = x
+            changed += row[x] != current[x]
+        for at in range(changed):
+            x = changes[at]
+            old, new = current[x], row[x]
             for band in range(bands):
-                pixels, origin, total = values[band, z, y], origins[band], sums[band]
-                for x in range(width):
-                    label, lane = row[x], x & (LANES - 1)
-                    offset = pixels[x] - origin[label]
-                    total[label, lane, 0] += offset
-                    total[label, lane, 1] += offset * offset
+                sums[0, old, band] += y - since[x]
+                sums[2, old, band] += runs[1, band, x]
+                sums[3, old, band] += runs[2, band, x]
+                if np.isnan(sums[1, new, band]) and new:
+                    sums[1, new, band] = values[band, y, x]
+                runs[0, band, x], runs[1, band, x], runs[2, band, x] = sums[1, new, band], 0, 0
+            current[x], since[x] = new, y
+        for band in range(bands if y < height else 0):
+            pixels, origins = values[band, y], runs[0, band]
+            totals, squares = runs[1, band], runs[2, band]
+            for x in range(width):
+                offset = pixels[x] - origins[x]
+                totals[x] += offset
+                squares[x] += offset * offset

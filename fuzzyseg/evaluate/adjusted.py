@@ -1,6 +1,7 @@
 """Error-adjusted areas from a stratified random sample (Olofsson et al. 2014)."""
 
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -34,9 +35,11 @@ class Strata:
         unit = next((unit for unit in UNITS if unit in columns), None)
         if unit is None or not {"stratum", "strata"} <= columns.keys():
             return None
+        # Longitudes always have decimals, so they show which mark this file uses for them.
+        marked = columns.get("longitude", () if unit == "pixels" else columns[unit])
+        comma = any(re.search(r",\d+$", str(cell)) for cell in marked)
         stratum, strata, sizes = (
-            np.array([as_number(str(cell)) for cell in columns[name]], float)[checked]
-            for name in ("stratum", "strata", unit)
+            _numbers(columns[name], comma)[checked] for name in ("stratum", "strata", unit)
         )
         _, first, members, counts = np.unique(stratum, True, True, True)
         if (
@@ -80,3 +83,9 @@ def adjusted_areas(
             for name, (area, margin) in zip(names, estimates, strict=True)
         ],
     }
+
+
+def _numbers(cells: Sequence[object], decimal_comma: bool) -> np.ndarray:
+    """NaN for what is no number. A spreadsheet may have added marks between the thousands."""
+    thousands = r"[\s'’.]" if decimal_comma else r"[\s'’,]"
+    return np.array([as_number(re.sub(thousands, "", str(cell))) for cell in cells], float)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -54,7 +55,7 @@ def measure_boundaries(
         counts = np.array(list(threads.map(trace, windows, "Tracing boundaries")))
         judged, true, drawn, false = counts.T
 
-        busy = {windows[index].y.start // windows.tile[1] for index in np.flatnonzero(judged)}
+        busy = {box.y.start // windows.tile[1] for box in compress(windows, judged)}
         slabs = Tiles(grid.shape, (depth, chunks.tile[1], width))
         needed = [slab for slab in slabs if slab.y.start // windows.tile[1] in busy]
         distances = hausdorff_distances(outlines, needed, classes, (z, y, x), Path(folder), threads)

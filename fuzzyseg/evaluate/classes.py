@@ -99,8 +99,8 @@ def _compare_neighbours(labels: np.ndarray, cell: Triple) -> np.ndarray:
         line, known, alone = (np.moveaxis(each, axis, 0) for each in (labels, classified, isolated))
         paired, differs = known[1:] & known[:-1], line[1:] != line[:-1]
         paired[side - 1 :: side] = differs[side - 1 :: side] = False
-        pairs += np.count_nonzero(paired)
-        boundaries += np.count_nonzero(paired & differs)
+        pairs += int(np.count_nonzero(paired))
+        boundaries += int(np.count_nonzero(paired & differs))
         alone[1:] &= differs
         alone[:-1] &= differs
         alone[0] = alone[-1] = False

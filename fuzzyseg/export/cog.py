@@ -35,10 +35,11 @@ def write_cog(image: Image, grid: Grid, path: Path, runner: Runner) -> None:
                 offsets[level] = file.tell() + np.cumsum(sizes) - sizes
                 file.writelines(pyramid.blocks(level))
 
-    with TiffFile(path, mode="r+b") as tiff:
+    with TiffFile(path, mode="r+") as tiff:
         for level, page in enumerate(tiff.pages):
-            page.tags["TileOffsets"].overwrite(offsets[level].tolist())
-            page.tags["TileByteCounts"].overwrite(pyramid.sizes[level].ravel().tolist())
+            tags = page.aspage().tags
+            tags["TileOffsets"].overwrite(offsets[level].tolist())
+            tags["TileByteCounts"].overwrite(pyramid.sizes[level].ravel().tolist())
 
 
 def _write_headers(image: Image, grid: Grid, pyramid: Pyramid, path: Path) -> None:

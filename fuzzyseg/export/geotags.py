@@ -11,7 +11,7 @@ from rasterio.control import GroundControlPoint
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import MemoryFile
 from rasterio.rpc import RPC
-from tifffile import TiffFile
+from tifffile import DATATYPE, TiffFile, TiffTag
 
 from fuzzyseg.core.grid import Grid
 from fuzzyseg.core.legend import Legend
@@ -55,7 +55,13 @@ def geotiff_tags(image: Image, grid: Grid) -> list[tuple[Any, ...]]:
         memory.seek(0)
         with TiffFile(io.BytesIO(memory.read())) as file:
             tags = file.pages.first.tags
-            return [tag.astuple() for tag in tags if tag.code >= FIRST_PRIVATE_TAG]
+            return [_as_extra_tag(tag) for tag in tags if tag.code >= FIRST_PRIVATE_TAG]
+
+
+def _as_extra_tag(tag: TiffTag) -> tuple[Any, ...]:
+    code, dtype, count, value, _ = tag.astuple()
+    # tifffile pads text with NULs where it stripped spaces, and GDAL warns about those.
+    return code, dtype, count, value.rstrip(b"\0") if dtype == DATATYPE.ASCII else value, True
 
 
 def write_sidecar(image: Image, grid: Grid, path: Path) -> None:
@@ -84,8 +90,8 @@ def _describe_classes(band: ElementTree.Element, legend: Legend) -> None:
             _add(column, tag, value)
     for index, name in enumerate(legend.names):
         row = _add(table, "Row", index=str(index))
-        for value in (index + 1, name, *legend.palette[index + 1]):
-            _add(row, "F", value)
+        for cell in (index + 1, name, *legend.palette[index + 1]):
+            _add(row, "F", cell)
 
 
 def _add(

@@ -77,7 +77,7 @@ class Pyramid:
     def _store(self, level: int, place: tuple[int, ...], pixels: np.ndarray) -> None:
         block = np.zeros((BLOCK, BLOCK), self._image.dtype)
         block[: pixels.shape[0], : pixels.shape[1]] = pixels
-        packed = deflate_encode(block, level=DEFLATE_LEVEL)
+        packed = deflate_encode(block.tobytes(), level=DEFLATE_LEVEL)
         with self._lock:
             self._offsets[level][place] = self._spool.seek(0, 2)
             self.sizes[level][place] = self._spool.write(packed)

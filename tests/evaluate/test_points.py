@@ -84,6 +84,15 @@ def test_a_filled_in_sample_corrects_a_biased_map(
     assert abs(adjusted["accuracy"] - 0.75) < adjusted["accuracy_margin"]
 
 
+@pytest.mark.parametrize(
+    ("longitude", "size"), [("15.25", "18,000"), ("15,25", "18.000"), ("15,25", "18 000,0")]
+)
+def test_stratum_sizes_survive_a_spreadsheets_formatting(longitude, size):
+    row = {"longitude": longitude, "stratum": "1", "strata": "1", "hectares": size}
+    strata = Strata.of({name: [cell] * 2 for name, cell in row.items()}, np.ones(2, bool), "p.csv")
+    assert strata.sizes.tolist() == [18_000]
+
+
 def test_no_areas_without_points_from_every_stratum(as_map, blobs, tmp_path, caplog):
     class_map = as_map(blobs(UTM.shape, 3))
     rows = drawn(class_map, UTM, tmp_path / "points.csv")

@@ -26,7 +26,7 @@ def utm(height, width):
 
 
 @pytest.mark.parametrize("shape", [(1, 9), (512, 512), (513, 40), (700, 2101), (4099, 30)])
-def test_labels_are_a_valid_cog_whose_overviews_hold_only_real_pixels(export, shape):
+def test_labels_are_a_valid_cog_whose_overviews_hold_only_real_pixels(export, shape, caplog):
     folder, labels, _ = export(utm(*shape))
 
     assert cog_validate(folder / "labels.tif", strict=True, quiet=True) == (True, [], [])
@@ -38,6 +38,7 @@ def test_labels_are_a_valid_cog_whose_overviews_hold_only_real_pixels(export, sh
         with rasterio.open(folder / "labels.tif", overview_level=level) as overview:
             step = 2 ** (level + 1)
             assert_array_equal(overview.read(), labels[:, ::step, ::step])
+    assert not caplog.text
 
 
 def test_fractions_are_cogs_with_nan_at_nodata(export):
