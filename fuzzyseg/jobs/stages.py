@@ -17,7 +17,7 @@ from fuzzyseg.evaluate.points import write_points
 from fuzzyseg.export import export_map
 from fuzzyseg.export.table import write_class_table
 from fuzzyseg.jobs.hashing import hash_stream
-from fuzzyseg.jobs.job import MODEL, POINTS, REPORT, TABLE, Job, check_class_settings
+from fuzzyseg.jobs.job import MODEL, POINTS, REPORT, TABLE, Job, check_class_settings, logger
 from fuzzyseg.jobs.outputs import METRICS, RECORD
 from fuzzyseg.jobs.result_zarr import GENERATOR, RESULT, moved_to, write_result
 from fuzzyseg.jobs.saved import Fit
@@ -132,7 +132,11 @@ def evaluate(job: Job) -> None:
 def report(job: Job) -> None:
     """Write the page that shows and judges the result."""
     if job.params.output.report:
-        pass
+        from fuzzyseg.report import write_report
+
+        diagnosis = write_report(job.workspace.files / REPORT, job)
+        if diagnosis.rating:
+            logger.info("The report's rating is '%s'. %s", diagnosis.rating, diagnosis.reason)
 
 
 @timed

@@ -2,89 +2,114 @@
 
 import io
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from fuzzyseg.core.box import Box
 from fuzzyseg.core.grid import Grid
 from fuzzyseg.core.moments import class_moments, combine_moments
-from fuzzyseg.core.mosaic import Mosaic
+from fuzzyseg.core.mosaic import Block
 from fuzzyseg.kernels import kernels_for
 from fuzzyseg.segmentation.labelling import LabelledTile, Labeller
+from fuzzyseg.segmentation.overview import (
+    OVERVIEW_SIDE,
+    Lattice,
+    display_bands,
+    picture_of,
+    planes_through,
+)
 
-OVERVIEW_SIDE = 1024
-
-
-def overview_strides(grid: Grid) -> tuple[int, int, int]:
-    """An overview holds the pixels at multiples of these. A volume's is only a token."""
-    stride = -(-max(grid.shape) // (16 if grid.is_volume else OVERVIEW_SIDE))
-    return stride, stride, stride
-
-
-def display_bands(mosaic: Mosaic) -> list[int]:
-    """The bands to show as red, green and blue, or the one to show as grey."""
-    count = len(mosaic.band_names)
-    if mosaic.rgb or count < 3:
-        return list(mosaic.rgb or [0])
-    return (
-        [0, 1, 2]
-        if count == 3
-        else [3 * count // 4, count // 2 - (count == 4), count // 4 - (count == 4)]
-    )
+MANY_CLASSES = 24
 
 
-@dataclass
-class Digest:
-    """Of a tile or of the whole mosaic. All but `moments` are (…, z, y, x) overviews."""
+def overview_lattices(grid: Grid, classes: int) -> list[Lattice]:
+    """Coarser for many classes, as each has a plane of memberships."""
+    side = OVERVIEW_SIDE // 2 if classes > MANY_CLASSES else OVERVIEW_SIDE
+    return [Lattice.over(plane, side) for plane in planes_through(grid)]
 
-    moments: np.ndarray
-    """See `fuzzyseg.core.moments`."""
+
+class Overview(NamedTuple):
+    """(…, z, y, x) values on a lattice."""
+
     picture: np.ndarray
-    """The display bands as float32, NaN at nodata."""
+    labels: np.ndarray
     memberships: np.ndarray
     """In 255ths."""
 
     @classmethod
+    def blank(cls, labeller: Labeller, shape: tuple[int, ...]) -> "Overview":
+        return cls(
+            np.full((len(display_bands(labeller.mosaic)), *shape), np.nan, np.float32),
+            np.zeros(shape, np.uint8),
+            np.zeros((labeller.model.classes, *shape), np.uint8),
+        )
+
+    @classmethod
+    def of_tile(
+        cls, labeller: Labeller, lattice: Lattice, box: Box, tile: LabelledTile
+    ) -> "Overview":
+        if not lattice.place(box).size:
+            return cls.blank(labeller, lattice.place(box).shape)
+        block = Block(lattice.pick(tile.block.values, box), lattice.pick(tile.block.valid, box))
+        memberships = kernels_for(labeller.device).to_host(lattice.pick(tile.memberships, box))
+        return cls(
+            picture_of(labeller.mosaic, block),
+            lattice.pick(tile.labels, box).copy(),
+            np.rint(memberships * 255).astype(np.uint8),
+        )
+
+
+@dataclass
+class Digest:
+    """Of a tile or of the whole mosaic."""
+
+    moments: np.ndarray
+    """See `fuzzyseg.core.moments`."""
+    anchor: np.ndarray
+    """The (z, y, x) of the first valid pixel, else the grid's shape. Overviews may miss all."""
+    overviews: list[Overview]
+    """One for each of `overview_lattices`."""
+
+    @classmethod
     def blank(cls, labeller: Labeller) -> "Digest":
         mosaic, classes = labeller.mosaic, labeller.model.classes
-        shape = _in_overview(mosaic.grid.box, mosaic.grid).shape
         return cls(
             np.zeros((3, classes, len(mosaic.band_names))),
-            np.full((len(display_bands(mosaic)), *shape), np.nan, np.float32),
-            np.zeros((classes, *shape), np.uint8),
+            np.array(mosaic.grid.shape),
+            [Overview.blank(labeller, at.shape) for at in overview_lattices(mosaic.grid, classes)],
         )
 
     @classmethod
     def of_tile(cls, labeller: Labeller, box: Box, tile: LabelledTile) -> "Digest":
-        strides = overview_strides(labeller.mosaic.grid)
-        picks = [slice(-at % n, None, n) for at, n in zip(box.start, strides, strict=True)]
-        values = tile.block.values[:, *picks][display_bands(labeller.mosaic)]
-        memberships = kernels_for(labeller.device).to_host(tile.memberships[:, *picks])
+        grid, classes = labeller.mosaic.grid, labeller.model.classes
+        first = np.unravel_index(
+            0 if tile.labels.flat[0] else (tile.labels > 0).argmax(), box.shape
+        )
         return cls(
-            class_moments(tile.block, tile.labels, labeller.model.classes),
-            np.where(tile.block.valid[*picks], values, np.nan).astype(np.float32),
-            np.rint(memberships * 255).astype(np.uint8),
+            class_moments(tile.block, tile.labels, classes),
+            np.add(box.start, first) if tile.labels[first] else np.array(grid.shape),
+            [Overview.of_tile(labeller, at, box, tile) for at in overview_lattices(grid, classes)],
         )
 
     def add(self, tile: "Digest", box: Box, grid: Grid) -> None:
         self.moments = combine_moments(self.moments, tile.moments)
-        self.picture[:, *_in_overview(box, grid)] = tile.picture
-        self.memberships[:, *_in_overview(box, grid)] = tile.memberships
+        self.anchor = min(self.anchor, tile.anchor, key=tuple)
+        lattices = overview_lattices(grid, self.moments.shape[1])
+        for lattice, wholes, parts in zip(lattices, self.overviews, tile.overviews, strict=True):
+            for whole, part in zip(wholes, parts, strict=True):
+                whole[..., *lattice.place(box)] = part
 
     def to_bytes(self) -> bytes:
         stream = io.BytesIO()
-        for array in vars(self).values():
+        for array in (self.moments, self.anchor, *(a for each in self.overviews for a in each)):
             np.save(stream, array)
         return stream.getvalue()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Digest":
         stream = io.BytesIO(content)
-        return cls(np.load(stream), np.load(stream), np.load(stream))
-
-
-def _in_overview(box: Box, grid: Grid) -> Box:
-    strides = overview_strides(grid)
-    return Box(
-        *(slice(-(-s.start // n), -(-s.stop // n)) for s, n in zip(box, strides, strict=True))
-    )
+        digest = cls(np.load(stream), np.load(stream), [])
+        while stream.tell() < len(content):
+            digest.overviews.append(Overview(*(np.load(stream) for _ in Overview._fields)))
+        return digest

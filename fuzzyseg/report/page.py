@@ -1,0 +1,65 @@
+"""The templates, and how figures are written in them."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from fuzzyseg.io import redact
+from fuzzyseg.params import Params
+
+MISSING = "–"
+
+
+def render(template: str, **context: Any) -> str:
+    """Fill in a file of `templates`. Text is escaped; only charts and macros are markup."""
+    text = _environment().get_template(template).render(context)
+    # A file's name may hold bytes that are not UTF-8.
+    return text.encode(errors="replace").decode()
+
+
+def percent(share: float | None, digits: int = 1) -> str:
+    if share is None:
+        return MISSING
+    step = 10**-digits
+    return f"<{step}%" if 0 < 100 * share < step / 2 else f"{share:.{digits}%}"
+
+
+def number(value: float | None) -> str:
+    """Three significant digits, or every digit of a large number."""
+    if value is None:
+        return MISSING
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
+
+
+def yaml_lines(params: Params) -> Iterator[tuple[str, bool]]:
+    """The lines of a `params.yaml`, and whether each departs from the default."""
+    defaults = Params().model_dump(mode="json")
+    for name, section in params.model_dump(mode="json").items():
+        if not isinstance(section, dict):
+            yield f"{name}: {section}", section != defaults[name]
+            continue
+        yield f"{name}:", False
+        for key, value in section.items():
+            text = json.dumps(
+                redact(value) if isinstance(value, str) else value, ensure_ascii=False
+            )
+            yield f"  {key}: {text}", value != defaults[name][key]
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        # Each template is rendered once, so optimising it costs more than it saves.
+        optimized=False,
+    )
+    environment.filters |= {"percent": percent, "number": number, "yaml_lines": yaml_lines}
+    return environment

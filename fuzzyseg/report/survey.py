@@ -1,0 +1,162 @@
+"""What the report sees of a run: overviews from the labelling pass, and a few small crops."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from fuzzyseg.core.box import Box
+from fuzzyseg.core.legend import Legend
+from fuzzyseg.core.mosaic import Mosaic
+from fuzzyseg.params import Params
+from fuzzyseg.report.views import View, in_255ths
+from fuzzyseg.segmentation.digest import Digest, Overview, overview_lattices
+from fuzzyseg.segmentation.labelling import Labeller
+from fuzzyseg.segmentation.model import FittedModel
+from fuzzyseg.segmentation.overview import OVERVIEW_SIDE, Lattice, picture_of, planes_through
+from fuzzyseg.tiling.layers import ClassMap
+from fuzzyseg.tiling.runner import Runner
+
+CROP_SIDE = 128
+"""It divides the blocks of tiled files, so that a crop decodes only one."""
+DOUBTFUL_CROPS, TYPICAL_CROPS = 4, 6
+
+
+class Run(Protocol):
+    """A run that has been evaluated, and whose layers can still be read."""
+
+    mosaic: Mosaic
+    given: FittedModel | None
+    model: FittedModel
+    labeller: Labeller
+    raw: ClassMap
+    digest: Digest
+    final: ClassMap
+    legend: Legend
+    metrics: dict[str, Any]
+    timings: dict[str, float]
+    notes: list[str]
+    runner: Runner
+
+    @property
+    def params(self) -> Params: ...
+
+
+class Patch(NamedTuple):
+    """A crop at full resolution, as (…, row, column)."""
+
+    values: np.ndarray
+    labels: np.ndarray
+
+
+@dataclass(frozen=True)
+class Survey:
+    run: Run
+
+    @cached_property
+    def _overviews(self) -> Mapping[Lattice, Overview]:
+        run, grid = self.run, self.run.mosaic.grid
+        lattices = overview_lattices(grid, run.model.classes)
+        overviews = dict(zip(lattices, run.digest.overviews, strict=True))
+        if boxes := self._closer_look(overviews):
+            return {
+                (at := Lattice.over(box)): Overview.of_tile(
+                    run.labeller, at, box, run.labeller.label(box)
+                )
+                for box in boxes
+            }
+        return overviews
+
+    def _closer_look(self, overviews: Mapping[Lattice, Overview]) -> list[Box]:
+        """Where the data is, if the overviews miss it or show it only as a speck."""
+        grid, anchor = self.run.mosaic.grid, tuple(self.run.digest.anchor.tolist())
+        point = Box(*(slice(at, at + 1) for at in anchor))
+        if not any(overview.labels.any() for overview in overviews.values()):
+            near = point.padded((CROP_SIDE,) * 3, grid.shape)
+            return [plane.overlap(near) or near for plane in planes_through(grid, anchor)]
+        if grid.is_volume:
+            return []
+        ((lattice, overview),) = overviews.items()
+        spans = [slice(0, 1)]
+        for axis, at, others in zip(lattice[1:], anchor[1:], ((0, 2), (0, 1)), strict=True):
+            first, last = np.flatnonzero(overview.labels.any(axis=others))[[0, -1]]
+            spans.append(slice(min(axis[first], at), max(axis[last], at) + 1))
+        extent = Box(*spans).padded((0, lattice.y.step - 1, lattice.x.step - 1), grid.shape)
+        return [extent] if extent.size <= min(grid.size / 8, OVERVIEW_SIDE**2) else []
+
+    @cached_property
+    def views(self) -> list[View]:
+        """The whole map, or a volume's three slices."""
+        run, views = self.run, []
+        for lattice, (picture, labels, memberships) in self._overviews.items():
+            if run.final.labels is not run.raw.labels:
+                labels = lattice.gather(run.final.labels.__getitem__, run.final.tiles, run.runner)
+            views.append(View(run.mosaic.grid, lattice, picture, labels, memberships.max(axis=0)))
+        return views
+
+    @cached_property
+    def main(self) -> View:
+        return next(view for view in self.views if view.valid.any())
+
+    def memberships(self) -> list[np.ndarray]:
+        """On the main view, for each class of the clean map."""
+        planes = self._overviews[self.main.lattice].memberships
+        groups = self.run.params.postprocess.groups(self.run.model.classes)
+        totals = (planes[np.subtract(group, 1)].sum(axis=0, dtype=np.uint16) for group in groups)
+        return [np.minimum(total, 255).astype(np.uint8) for total in totals]
+
+    def doubtful_crops(self) -> list[View]:
+        """The squares of the main view with the most confidence missing, worst first."""
+        view, run = self.main, self.run
+        longest = max(len(axis) * axis.step for axis in view.lattice)
+        side = min(max(longest // 4, 32), CROP_SIDE)
+        squares, doubts = _squares(view, (255 - view.confidence) * view.valid, side)
+        counts = _squares(view, view.valid, side)[1]
+        # A sliver of data with one doubtful pixel should not win.
+        scores = (doubts + 1) * (counts > 0) / np.maximum(counts, counts.max() / 2)
+        crops = []
+        for index in np.argsort(-scores, kind="stable")[: min(DOUBTFUL_CROPS, (counts > 0).sum())]:
+            box = squares[index]
+            picture = picture_of(run.mosaic, run.mosaic.read(box))
+            layers = run.final.labels[box], in_255ths(run.final.confidence[box])
+            crops.append(View(view.grid, Lattice.over(box), picture, *layers))
+        return crops
+
+    def typical_patches(self) -> list[Patch]:
+        """Squares of the main view that hold data, drawn with a fixed seed."""
+        squares, counts = _squares(self.main, self.main.valid, CROP_SIDE)
+        filled = np.flatnonzero(counts >= counts.max() / 4)
+        drawn = np.sort(np.random.default_rng(0).permutation(filled)[:TYPICAL_CROPS])
+        run, upright = self.run, self.main.upright
+        return [
+            Patch(upright(run.mosaic.read(box).values), upright(run.final.labels[box]))
+            for box in (squares[index] for index in drawn)
+        ]
+
+
+@dataclass(frozen=True)
+class _Squares:
+    """Boxes by number. The last along each axis moves inwards to keep its size."""
+
+    lattice: Lattice
+    starts: Sequence[np.ndarray]
+    side: int
+
+    def __getitem__(self, index: int) -> Box:
+        spans = []
+        places = np.unravel_index(index, [len(each) for each in self.starts])
+        for axis, starts, place in zip(self.lattice, self.starts, places, strict=True):
+            stop = min((axis[starts[place]] // self.side + 1) * self.side, axis.stop)
+            start = max(stop - self.side, axis.start)
+            spans.append(slice(start, min(start + self.side, axis.stop)))
+        return Box(*spans)
+
+
+def _squares(view: View, values: np.ndarray, side: int) -> tuple[_Squares, np.ndarray]:
+    """Cut a view into squares of the mosaic's own pixels, and total its values in each."""
+    starts = [np.flatnonzero(np.diff(np.array(axis) // side, prepend=-1)) for axis in view.lattice]
+    for axis in (2, 1, 0):
+        values = np.add.reduceat(values, starts[axis], axis, np.int32)
+    return _Squares(view.lattice, starts, side), values.ravel()

@@ -1,0 +1,118 @@
+"""Planes of a result, turned and proportioned for the eye."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from PIL import Image
+
+from fuzzyseg.core.grid import Grid
+from fuzzyseg.core.legend import Legend
+from fuzzyseg.core.mosaic import Mosaic
+from fuzzyseg.report.pictures import Stretch, data_uri, draw_classes, draw_heat, draw_scene
+from fuzzyseg.segmentation.overview import Lattice, display_bands
+
+NARROWEST, WIDEST = 1 / 4, 8
+"""Longer strips are shown widened, or there would be nothing to see."""
+ANATOMICAL_PLANES = ("Sagittal", "Coronal", "Axial")
+
+
+@dataclass(frozen=True)
+class View:
+    """Arrays are (…, z, y, x) on a lattice that is one pixel thick."""
+
+    grid: Grid
+    lattice: Lattice
+    picture: np.ndarray
+    labels: np.ndarray
+    confidence: np.ndarray
+    """In 255ths."""
+
+    @cached_property
+    def valid(self) -> np.ndarray:
+        return ~np.isnan(self.picture[0])
+
+    @cached_property
+    def axes(self) -> list[int]:
+        """The axis that is cut, then those that run down and across the screen."""
+        cut = self.lattice.shape.index(1)
+        others = [axis for axis in range(3) if axis != cut]
+        if self._directions is not None:
+            others.sort(key=lambda axis: -np.abs(self._directions[axis]).argmax())
+        return [cut, *others]
+
+    @property
+    def true_aspect(self) -> float:
+        """Width over height, in the units of the voxel spacing."""
+        sides = [len(axis) * axis.step for axis in self.lattice] * np.array(self.grid.spacing)
+        return sides[self.axes[2]] / sides[self.axes[1]]
+
+    @property
+    def aspect(self) -> float:
+        return min(max(self.true_aspect, NARROWEST), WIDEST)
+
+    @property
+    def title(self) -> str:
+        cut, *others = self.axes
+        spans = [(self.lattice[axis][0], self.lattice[axis][-1]) for axis in others]
+        if not self.grid.is_volume:
+            return "Rows {}–{}, columns {}–{}".format(*spans[0], *spans[1])
+        name = "Slice"
+        if self._directions is not None:
+            name = f"{ANATOMICAL_PLANES[np.abs(self._directions[cut]).argmax()]} slice"
+        return f"{name} at {'zyx'[cut]} = {self.lattice[cut].start}"
+
+    def upright(self, values: np.ndarray) -> np.ndarray:
+        """As (…, row, column). A body has its head, or else its face, up, and its right right."""
+        plane = np.moveaxis(values, [axis - 3 for axis in self.axes], (-3, -2, -1))[..., 0, :, :]
+        if self._directions is None:
+            return plane
+        down, across = (int(np.sign(max(self._directions[a], key=abs))) or 1 for a in self.axes[1:])
+        return plane[..., ::-down, ::across]
+
+    @cached_property
+    def _directions(self) -> np.ndarray | None:
+        """The way that each of z, y and x points in RAS space."""
+        affine = self.grid.affine
+        return np.array(affine)[:3, 2::-1].T if affine and self.grid.is_volume else None
+
+
+@dataclass(frozen=True)
+class Painter:
+    """Draws views of one scene alike. `side` thins a picture to at most so many pixels a side."""
+
+    stretch: Stretch
+    legend: Legend
+    bands: tuple[str, ...]
+
+    @classmethod
+    def of(cls, mosaic: Mosaic, views: Sequence[View], legend: Legend) -> "Painter":
+        pixels = np.hstack([view.picture[:, view.valid] for view in views])
+        names = tuple(mosaic.band_names[band] for band in display_bands(mosaic))
+        return cls(Stretch.of(pixels, true_colour=bool(mosaic.rgb)), legend, names)
+
+    def scene(self, view: View, side: int | None = None) -> str:
+        return data_uri(draw_scene(_thinned(view, view.picture, side), self.stretch))
+
+    def classes(self, view: View, side: int | None = None) -> str:
+        return data_uri(self.class_image(view, side))
+
+    def class_image(self, view: View, side: int | None = None) -> Image.Image:
+        labels, valid = (_thinned(view, each, side) for each in (view.labels, view.valid))
+        return draw_classes(labels, valid, self.legend)
+
+    def heat(self, view: View, fractions: np.ndarray, side: int | None = None) -> str:
+        return data_uri(
+            draw_heat(*(_thinned(view, each, side) for each in (fractions, view.valid)))
+        )
+
+
+def in_255ths(fractions: np.ndarray) -> np.ndarray:
+    return np.rint(fractions * 255).astype(np.uint8)
+
+
+def _thinned(view: View, values: np.ndarray, side: int | None) -> np.ndarray:
+    plane = view.upright(values)
+    rows, columns = (-(-size // (side or size)) for size in plane.shape[-2:])
+    return plane[..., ::rows, ::columns]
