@@ -8,7 +8,7 @@ import numpy as np
 
 from fuzzyseg.core.grid import Spacing
 from fuzzyseg.core.mosaic import Mosaic
-from fuzzyseg.io import as_mosaic
+from fuzzyseg.io import as_mosaic, like_input
 from fuzzyseg.io.arrays import ArrayMosaic
 from fuzzyseg.params import Params
 from fuzzyseg.params.keywords import read_keywords
@@ -146,7 +146,7 @@ def _label(image: Any, labeller: Labeller, params: Params, resources: Resources)
 
     def shaped(layer: Any) -> np.ndarray:
         values = layer[grid.box]
-        return _like(image, values if grid.is_volume else values[..., 0, :, :])
+        return like_input(image, values if grid.is_volume else values[..., 0, :, :], grid)
 
     # The caller may change an array later, so its memberships cannot wait.
     final = run(
@@ -159,7 +159,3 @@ def _label(image: Any, labeller: Labeller, params: Params, resources: Resources)
         labeller.mosaic,
         lambda: shaped(final.memberships or run(with_memberships=True).memberships),
     )
-
-
-def _like(image: Any, values: np.ndarray) -> Any:
-    return values

@@ -15,7 +15,7 @@ from fuzzyseg.io.placement import lay_out, pixel_size
 from fuzzyseg.io.scenes import natural_order
 from fuzzyseg.io.stored import StoredMosaic
 from fuzzyseg.io.variables import Layers
-from fuzzyseg.io.views import Patchwork, View
+from fuzzyseg.io.views import Patchwork, Stacked, View
 from fuzzyseg.params.input import InputParams
 
 
@@ -101,16 +101,25 @@ def _band_title(file: str) -> str | None:
 
 
 def _by_footprint(images: Mapping[str, StoredMosaic]) -> list[list[str]]:
-    """Groups of files whose corners agree to within the coarser of their pixels."""
+    """Groups of files whose corners agree to within the coarser of their pixels.
+
+    Files that name different bands may differ more, as they do when cropped one by one.
+    """
     files, grids = list(images), [image.grid for image in images.values()]
     corners = np.array(
         [np.ravel(to_map(g, (np.array([0, g.shape[2]]), np.array([0, g.shape[1]])))) for g in grids]
     )
     sizes = np.array([pixel_size(grid) for grid in grids])
+    titles = np.array([_band_title(file) or "" for file in files])
     groups, free = [], np.ones(len(files), bool)
     for at in range(len(files)):
         if free[at]:
-            near = np.abs(corners - corners[at]).max(axis=1) < 0.75 * np.maximum(sizes, sizes[at])
+            slack = 0.75 * np.maximum(sizes, sizes[at])
+            if titles[at]:
+                slack[(titles != titles[at]) & (titles != "")] += (
+                    sizes[at] * min(grids[at].shape[1:]) / 4
+                )
+            near = np.abs(corners - corners[at]).max(axis=1) < slack
             members = [
                 i for i in np.flatnonzero(near & free) if same_crs(grids[i].crs, grids[at].crs)
             ]
@@ -170,8 +179,9 @@ def _check_alike(parts: Sequence[Mosaic]) -> None:
     first = parts[0]
     for part in parts[1:]:
         ours, theirs = first.band_names, part.band_names
-        is_shuffled = ours != theirs and set(ours) == set(theirs)
-        if len(ours) != len(theirs) or is_shuffled or first.grid.shape[0] != part.grid.shape[0]:
+        # The descriptions in a tile may be its own, but a band set's names say what it holds.
+        differ = ours != theirs and (set(ours) == set(theirs) or isinstance(part, Stacked))
+        if differ or len(ours) != len(theirs) or first.grid.shape[0] != part.grid.shape[0]:
             raise InputError(
                 f"{first.name} ({_contents(first)}) and {part.name} ({_contents(part)}) cannot "
                 "form one mosaic. Name only the scene's files, pick the same --bands by name, or "

@@ -19,6 +19,10 @@ from fuzzyseg.io.stored import StoredMosaic
 # Two rows of large tiles, or two layers of large cubes.
 ROWS_IN_USE = 4096
 PLANES_IN_USE = 512
+OVERLAP = 96
+"""Pixels that neighbouring tiles may share: two generous halos."""
+PATCH_SIDE = 128
+"""Narrower boxes are taken for a sample's patches, which have no neighbours."""
 
 _decoding: weakref.WeakValueDictionary[Hashable, threading.Lock] = weakref.WeakValueDictionary()
 _decoding_lock = threading.Lock()
@@ -61,7 +65,20 @@ class ChunkedMosaic(StoredMosaic):
                 lock.release()
         shared = place.overlap(box) or box
         values[:, *shared.within(box)] = chunk[:, *shared.within(place)]
+        if not self._is_awaited(place, box):
+            CHUNKS.retire(key)
         return True
+
+    def _is_awaited(self, place: Box, box: Box) -> bool:
+        """Whether the tiles that follow a box, row by row, will read a chunk again."""
+        _, height, width = self.grid.shape
+        if self.sequential or self.grid.is_volume:
+            return True
+        is_inner = box.x.start > 0 and box.x.stop < width
+        if is_inner and box.shape[2] < PATCH_SIDE and place.shape[2] <= 4 * PATCH_SIDE:
+            return False
+        is_right = box.x.stop < width and place.x.stop > box.x.stop - OVERLAP
+        return is_right or (box.y.stop < height and place.y.stop > box.y.stop - OVERLAP)
 
     def _decoded(self, indices: tuple[int, ...], wanted: Box) -> np.ndarray:
         places = self._chunks(self.grid.box) if self.sequential else [wanted]

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,7 @@ from fuzzyseg.io.stored import StoredMosaic
 from fuzzyseg.io.variables import Layers, choose_variables
 from fuzzyseg.params.input import InputParams
 
+PARALLEL_REQUESTS = 8
 ANALYZE_HEADERS = ((348).to_bytes(4, "little"), (348).to_bytes(4, "big"))
 
 
@@ -29,7 +32,11 @@ def open_files(files: Sequence[str], params: InputParams) -> dict[str, Layers]:
         with reading(files[0]):
             series = DicomMosaic([absolute(file) for file in files], Lease(), params.series)
         return {files[0]: Layers({"": series})}
-    return {file: _open_file(file, params) for file in files}
+    open_file = partial(_open_file, params=params)
+    if not is_url(files[0]):
+        return {file: open_file(file) for file in files}
+    with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
+        return dict(zip(files, pool.map(open_file, files), strict=True))
 
 
 def _open_file(given: str, params: InputParams) -> Layers:

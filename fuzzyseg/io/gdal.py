@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import threading
 import warnings
 from collections.abc import Iterator
@@ -21,6 +22,19 @@ from fuzzyseg.io.remote import local_copy, s3_endpoint
 IDLE_HANDLES = 16
 # Blocks only pass through GDAL's cache on their way to ours.
 BLOCK_CACHE_BYTES = 24 << 20
+SETTINGS: dict[str, Any] = {
+    # This shortcut serves a truncated picture without a word.
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
+    "VRT_SHARED_SOURCE": False,
+    "GDAL_MAX_DATASET_POOL_SIZE": max(IDLE_HANDLES, 2 * (os.cpu_count() or 1)),
+    "GDAL_HTTP_MAX_RETRY": 4,
+    "GDAL_HTTP_RETRY_DELAY": 0.3,
+    "GDAL_HTTP_CONNECTTIMEOUT": 20,
+    "GDAL_HTTP_LOW_SPEED_LIMIT": 1,
+    "GDAL_HTTP_LOW_SPEED_TIME": 60,
+    # Otherwise a replaced object would be served from GDAL's memory of the old one.
+    "CPL_VSIL_CURL_NON_CACHED": "/vsis3/:/vsicurl/",
+}
 
 _idle: list[tuple[str, str, DatasetReader]] = []
 """The lease's key, the location and the handle; the most recently used is last."""
@@ -65,6 +79,8 @@ def _take(lease: str, location: str) -> DatasetReader | None:
 
 
 def _open(location: str, lease: Lease) -> DatasetReader:
+    # Pictures are welcome. `catch_warnings` would not be safe between threads.
+    warnings.filterwarnings("ignore", "Dataset has no geo", NotGeoreferencedWarning)
     if location.startswith("s3://"):
         return rasterio.open(location.replace("s3://", "/vsis3/", 1))
     try:
@@ -76,20 +92,10 @@ def _open(location: str, lease: Lease) -> DatasetReader:
 
 
 def _settings(location: str) -> dict[str, Any]:
-    """Ours, unless the user's environment says otherwise."""
-    settings: dict[str, Any] = {
-        # This shortcut serves a truncated picture without a word.
-        "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
-        "VRT_SHARED_SOURCE": False,
-        "GDAL_MAX_DATASET_POOL_SIZE": max(IDLE_HANDLES, 2 * (os.cpu_count() or 1)),
-        "GDAL_HTTP_MAX_RETRY": 4,
-        "GDAL_HTTP_RETRY_DELAY": 0.3,
-        "GDAL_HTTP_CONNECTTIMEOUT": 20,
-        "GDAL_HTTP_LOW_SPEED_LIMIT": 1,
-        "GDAL_HTTP_LOW_SPEED_TIME": 60,
-        # Otherwise a replaced object would be served from GDAL's memory of the old one.
-        "CPL_VSIL_CURL_NON_CACHED": "/vsis3/:/vsicurl/",
-    }
+    """Ours, unless the user's environment says otherwise. Each costs time at every read."""
+    if location.lower().endswith((".tif", ".tiff")) and not re.match(r"/vsi|\w+://", location):
+        return {}
+    settings = dict(SETTINGS)
     if "?" in location and is_url(location):
         # A signature is for one object, so its sidecars cannot be asked for.
         settings |= {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "CPL_VSIL_CURL_USE_HEAD": False}
@@ -111,7 +117,5 @@ def _hide_credentials(record: logging.LogRecord) -> bool:
 RELEASERS.append(close_idle)
 for _module in ("_base", "_env", "_err", "_io", "env"):
     logging.getLogger(f"rasterio.{_module}").addFilter(_hide_credentials)
-# Pictures are welcome, and `catch_warnings` is not safe between threads.
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, message="Dataset has no geo")
 if "GDAL_CACHEMAX" not in os.environ:
     rasterio.env.set_gdal_config("GDAL_CACHEMAX", BLOCK_CACHE_BYTES)

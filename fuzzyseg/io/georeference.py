@@ -60,7 +60,8 @@ def reproject(points: Points, source: str | None, target: str | None) -> Points:
     """Points that the target cannot show become infinite."""
     if same_crs(source, target):
         return points
-    return _transformer(source, target).transform(*np.broadcast_arrays(*points))
+    x, y = np.broadcast_arrays(*points)
+    return _transformer(source, target).transform(x, y)
 
 
 def to_map(grid: Grid, pixels: Points) -> Points:

@@ -10,7 +10,7 @@ import numpy as np
 from fuzzyseg.core.errors import import_extra
 from fuzzyseg.core.grid import Grid
 from fuzzyseg.io.arrays import from_array
-from fuzzyseg.io.georeference import coefficients
+from fuzzyseg.io.georeference import coefficients, to_map, transform_of
 from fuzzyseg.io.stored import StoredMosaic, plain_bands
 from fuzzyseg.io.variables import Layers, choose_variables
 
@@ -36,6 +36,36 @@ def from_xarray(
     return Layers(
         {title: _from_data_array(image[title], band_axis, name) for title in chosen}, notes
     )
+
+
+def as_data_array(image: Any, values: np.ndarray, grid: Grid) -> Any:
+    """A result on a grid, with the dimensions and coordinates of the input that it came from."""
+    import xarray
+
+    shape = grid.shape if grid.is_volume else grid.shape[1:]
+    plane = plane_dims(image)
+    if plane and grid.is_volume:
+        others = sorted(set(image.dims) - set(plane), key=lambda dim: (dim not in Z, str(dim)))
+        choices = [(dim, *plane) for dim in others]
+    else:
+        choices = (
+            [tuple(plane)] if plane else [*itertools.combinations(image.dims, len(shape))][::-1]
+        )
+    dims = next((dims for dims in choices if tuple(map(image.sizes.get, dims)) == shape), None)
+    if dims:
+        coords = {key: coord for key, coord in image.coords.items() if {*coord.dims} <= {*dims}}
+    else:
+        # Cropped or resampled, so the input's coordinates no longer apply.
+        dims, coords = ("z", "y", "x")[-len(shape) :], {}
+        if grid.transform and transform_of(grid).is_rectilinear:
+            x, y = to_map(grid, (np.arange(shape[-1]) + 0.5, np.arange(shape[-2]) + 0.5))
+            coords = {"y": y, "x": x}
+    if values.ndim > len(shape):
+        dims, coords = ("class", *dims), coords | {"class": np.arange(len(values)) + 1}
+    result = xarray.DataArray(values, coords, dims)
+    if grid.crs:
+        result = result.rio.write_crs(grid.crs).rio.write_transform(transform_of(grid))
+    return result
 
 
 def _from_data_array(array: Any, band_axis: int | None, name: str) -> StoredMosaic:
@@ -104,11 +134,10 @@ def _grid(array: Any, plane: list[Any], depth: list[Any], grid: Grid) -> Grid:
         return replace(grid, spacing=(z, y, x))
     place = array.rio.set_spatial_dims(x_dim=plane[1], y_dim=plane[0]).rio
     transform = place.transform()
-    if (
-        all(dim in array.coords for dim in plane)
-        and transform.is_rectilinear
-        and min(grid.shape[1:]) > 1
-    ):
+    axes = [array[dim].to_numpy() for dim in plane if dim in array.coords and array.sizes[dim] > 1]
+    if len(axes) == 2 and transform.is_rectilinear:
+        if not all(map(_is_even, axes)):
+            return grid
         # The stored transform is exact, but only the coordinates follow a slice with a step.
         measured = place.transform(recalc=True)
         if not np.allclose(measured[:6:4], transform[:6:4], rtol=1e-6, atol=0):
@@ -117,6 +146,12 @@ def _grid(array: Any, plane: list[Any], depth: list[Any], grid: Grid) -> Grid:
     return replace(
         grid, crs=crs, transform=None if transform.is_identity else coefficients(transform)
     )
+
+
+def _is_even(coordinates: np.ndarray) -> bool:
+    """Whether a transform would put every pixel within half a step of its coordinate."""
+    even, step = np.linspace(coordinates[0], coordinates[-1], len(coordinates), retstep=True)
+    return bool(np.abs(coordinates - even).max() < abs(step) / 2)
 
 
 def _step(coordinates: np.ndarray) -> float:

@@ -10,6 +10,13 @@ from fuzzyseg.core.errors import InputError
 
 _URL = re.compile(r"(s3|https?)://", re.IGNORECASE)
 _SECRETS = re.compile(r"(?<=://)[^/\s]*@|\?[^\s'\"=]+=[^\s'\"]*")
+_PASSING = re.compile(
+    r"connect|time(d )?out|resolve|(?<![\w./-])(50[0234]|429)(?![\w/])", re.IGNORECASE
+)
+
+
+class Unreachable(InputError):
+    """A server that is down or busy, so that the same request may succeed later."""
 
 
 def is_url(location: str) -> bool:
@@ -54,12 +61,12 @@ def reading(location: str) -> Iterator[None]:
         cause: BaseException = error
         while cause.__cause__:
             cause = cause.__cause__
+        reason = redact(str(cause)).strip().rstrip(".") or type(cause).__name__
+        advice = "It may be truncated, damaged or in an unknown format: copy or save it again."
+        if is_url(location):
+            advice = "Check the address, your credentials and the connection."
+        is_passing = is_url(location) and _PASSING.search(f"{error!r} {reason}")
         # The chain is cut because a traceback would show the URL with its credentials.
-        raise InputError(
-            f"Cannot read {redact(location)}: {redact(str(cause)).strip().rstrip('.')}. "
-            + (
-                "Check the address, your credentials and the connection."
-                if is_url(location)
-                else "It may be truncated, damaged or in an unknown format: copy or save it again."
-            )
+        raise (Unreachable if is_passing else InputError)(
+            f"Cannot read {redact(location)}: {reason}. {advice}"
         ) from None

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import nibabel
 import numpy as np
@@ -17,8 +18,7 @@ MILLIMETRES = {"meter": 1000.0, "micron": 0.001}
 
 
 def open_nifti(location: str, lease: Lease) -> RawMosaic:
-    image = nibabel.load(local_copy(location, lease))
-    assert isinstance(image, nibabel.AnalyzeImage)
+    image: Any = nibabel.load(local_copy(location, lease))
     stored = image.dataobj
     x, y, z, *more = (*stored.shape, 1, 1)
     affine = image.affine.copy()

@@ -57,8 +57,22 @@ def as_mosaic(
     return _narrowed(assemble({"": layers}, params), params)
 
 
+def like_input(image: Any, values: np.ndarray, grid: Grid) -> Any:
+    """A result as a DataArray if the input was an xarray object, and otherwise as it is."""
+    if _library(image) != "xarray":
+        return values
+    from fuzzyseg.io.labelled import as_data_array
+
+    return as_data_array(image, values, grid)
+
+
+def _library(image: Any) -> str:
+    """Told by name, as `isinstance` would need every optional library imported."""
+    return type(image).__module__.partition(".")[0]
+
+
 def _layers(image: Any, band_axis: int | None, params: InputParams) -> Layers:
-    library = type(image).__module__.partition(".")[0]
+    library = _library(image)
     if library == "xarray":
         from fuzzyseg.io.labelled import from_xarray
 

@@ -13,6 +13,7 @@ import shapely
 
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.io.georeference import WGS84
+from fuzzyseg.io.scenes import WORKBOOK_SUFFIXES
 
 DEGREES = ("lon", "long", "lng", "longitude"), ("lat", "latitude")
 MAP = ("x", "easting", "east", "point x"), ("y", "northing", "north", "point y")
@@ -35,9 +36,7 @@ class PointTable(NamedTuple):
 
 
 def read_points(path: Path, name: str, is_volume: bool) -> PointTable:
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    text = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1).best()
-    delimiter, titles, rows = _find_table(str(text), name)
+    delimiter, titles, rows = _find_table(_text(path), name)
     columns = {
         title: np.array([cells[at] for _, cells in rows], object)
         for at, title in enumerate(titles)
@@ -57,6 +56,17 @@ def read_points(path: Path, name: str, is_volume: bool) -> PointTable:
     return PointTable(
         geometries, columns, WGS84 if axes is DEGREES else None, planes, axes is PIXELS
     )
+
+
+def _text(path: Path) -> str:
+    if path.suffix.lower() not in WORKBOOK_SUFFIXES:
+        encodings = ["utf_8", "utf_16", "cp1252"]
+        return str(charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1).best())
+    import pyogrio
+
+    *_, columns = pyogrio.raw.read(path, layer=0, HEADERS="DISABLE", FIELD_TYPES="STRING")
+    csv.writer(text := io.StringIO()).writerows(zip(*columns, strict=True))
+    return text.getvalue()
 
 
 def _find_table(text: str, name: str) -> tuple[str, list[str], Rows]:

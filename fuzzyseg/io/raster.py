@@ -105,8 +105,12 @@ def _bands(dataset: DatasetReader) -> tuple[list[Band], list[Band]]:
     masks = []
     if dataset.count > 1 and colours[-1] == "alpha" and not _alpha_holds_an_image(dataset):
         masks.append(replace(bands.pop(), nodata=(0,)))
-    if dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]:
+    flags = dataset.mask_flag_enums[0]
+    if MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags:
         masks.append(Band(MASK_INDEX, "mask", (0,)))
+        if MaskFlags.nodata in flags:
+            # One colour is transparent, and not each of its components.
+            bands = [replace(band, nodata=()) for band in bands]
     if colours[0] == "palette" and len(bands) == 1:
         bands = _palette_bands(bands[0], dataset.colormap(1))
     return bands, masks

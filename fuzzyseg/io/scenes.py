@@ -21,7 +21,8 @@ SCENE_SUFFIXES = (
     *(".h5", ".hdf5", ".he5", ".zarr", ".grib", ".grib2", ".grb", ".grb2"),
     *(".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".pgm", ".ppm"),
 )
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+WORKBOOK_SUFFIXES = (".xlsx", ".ods")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
 VECTOR_SUFFIXES = (*TABLE_SUFFIXES, ".geojson", ".json", ".gpkg", ".shp", ".zip", ".fgb", ".kml")
 
 
@@ -96,6 +97,8 @@ def _expand(given: str) -> list[str]:
         return [given]
     if is_url(given):
         return _expand_url(given)
+    if "://" in given:
+        raise InputError(f"Cannot read {redact(given)}. Give a path, or an s3:// or https:// URL.")
     path = Path(given).expanduser()
     if not path.exists() and glob.has_magic(given):
         found = _scenes(glob.glob(str(path), recursive=True))  # noqa: PTH207

@@ -112,7 +112,7 @@ def open_stack(first: RasterMosaic, number: int | None) -> StoredMosaic:
 def _check_complete(tiff: tifffile.TiffFile) -> None:
     """tifffile only logs a chain of pages that breaks off, and serves what came before."""
     file, layout = tiff.filehandle, tiff.tiff
-    file.seek(tiff.pages.next_page_offset)
+    file.seek(tiff.pages.next_page_offset or 0)
     is_cut = any(file.read(layout.offsetsize).ljust(layout.offsetsize, b"?"))
     promised = (tiff.imagej_metadata or {}).get("images", 1)
     if is_cut or (promised > 1 and tiff.series[0].size < promised * tiff.pages.first.size):
@@ -163,7 +163,7 @@ def _channels(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> list[
 
 def _spacing(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> dict[str, Any]:
     if pixels := _ome_pixels(tiff, series):
-        sizes = [pixels.get(f"PhysicalSize{axis}") for axis in "ZYX"]
+        sizes: list[Any] = [pixels.get(f"PhysicalSize{axis}") for axis in "ZYX"]
         units = [pixels.get(f"PhysicalSize{axis}Unit", "µm") for axis in "ZYX"]
     elif imagej := tiff.imagej_metadata:
         per_x, per_y = series.keyframe.resolution

@@ -38,6 +38,9 @@ class Band:
     def is_scaled(self) -> bool:
         return (self.scale, self.offset) != (1, 0)
 
+    def stored(self, physical: float) -> float:
+        return round((physical - self.offset) / self.scale) if self.is_scaled else physical
+
 
 def plain_bands(count: int, names: Sequence[str | None] = ()) -> list[Band]:
     """Bands with the given names, or numbered where names are missing or repeat."""
@@ -98,11 +101,16 @@ class StoredMosaic(Mosaic):
         bands = list(self.bands)
         if params.bands:
             bands = [bands[at] for at in find_bands(params.bands, self.band_names, self.name)]
-        if params.nodata is not None:
-            bands = [replace(band, nodata=(*band.nodata, params.nodata)) for band in bands]
+        is_scan = self.grid.spacing_in_mm
+        if (nodata := params.nodata) is not None:
+            # A GIS shows the stored numbers of a raster, but a viewer those of a scan rescaled.
+            bands = [
+                replace(band, nodata=(*band.nodata, band.stored(nodata) if is_scan else nodata))
+                for band in bands
+            ]
         chosen = self.with_bands(bands)
         # Scanners use the whole range of their integers, and do not fill.
-        chosen.detect_fill = params.detect_fill and not self.grid.spacing_in_mm
+        chosen.detect_fill = params.detect_fill and not is_scan
         return chosen
 
     def with_bands(self, bands: Sequence[Band]) -> Self:

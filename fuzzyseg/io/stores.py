@@ -1,6 +1,9 @@
 """Zarr stores and NetCDF files, opened lazily."""
 
+import gc
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +77,9 @@ def _check_classic_netcdf(path: Path) -> None:
     if is_classic:
         from scipy.io import netcdf_file
 
-        try:
-            netcdf_file(path).close()
-        except (ValueError, IndexError):
-            raise OSError("it is smaller than its header promises") from None
+        with warnings.catch_warnings(action="ignore"):
+            with suppress(ValueError, IndexError), netcdf_file(path):
+                return
+            # The half-built reader warns as it is collected.
+            gc.collect()
+        raise OSError("it is smaller than its header promises")

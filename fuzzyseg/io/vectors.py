@@ -1,5 +1,6 @@
 """Polygons, lines and points with their attributes, placed on a grid and burnt into it."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -139,13 +140,17 @@ def _read_layer(
 
     if file.lower().endswith(".zip"):
         file = _inside_archive(file, name)
-    layers = [title for title, kind in pyogrio.list_layers(file) if kind]
+    with warnings.catch_warnings(action="ignore"):
+        layers = [title for title, kind in pyogrio.list_layers(file) if kind]
     if layer not in layers and (layer or len(layers) != 1):
         raise InputError(
             f"{name} has these layers of features: {', '.join(layers) or 'none'}. "
             f"Choose one with '{name}|layername=NAME'."
         )
-    meta, _, wkb, fields = pyogrio.raw.read(file, layer=layer or layers[0], force_2d=True)
+    with warnings.catch_warnings():
+        # Repeated ids and unclosed rings are harmless here.
+        warnings.filterwarnings("ignore", "Several features with id|Non closed ring")
+        meta, _, wkb, fields = pyogrio.raw.read(file, layer=layer or layers[0], force_2d=True)
     geometries = shapely.from_wkb(wkb, on_invalid="fix")
     return geometries, dict(zip(meta["fields"], fields, strict=True)), meta["crs"]
 

@@ -55,7 +55,7 @@ class Warped(View):
         axis = int(np.argmax(box.shape))
         start, stop = box[axis].start, box[axis].stop
         first, second = (
-            self.read(Box(*box[:axis], span, *box[axis + 1 :]))
+            self.read(box._replace(**{Box._fields[axis]: span}))
             for span in (slice(start, (start + stop) // 2), slice((start + stop) // 2, stop))
         )
         return Block(

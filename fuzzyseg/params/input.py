@@ -20,7 +20,8 @@ class InputParams(Section):
     series: int | None = Field(None, ge=1)
     """Which DICOM series (by its number) or which image of a TIFF to use, if there are several."""
     nodata: float | None = None
-    """A stored value that means no data, on top of NaN and whatever the file declares."""
+    """A value that means no data, on top of NaN and whatever the file declares. It is compared
+    before a raster's scale and offset, but after those of NIfTI and DICOM."""
     detect_fill: bool = True
     """Treat the usual fill values (−9999, −32767, −3.4e38 and the like) as nodata even where
     the file does not declare them."""

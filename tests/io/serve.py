@@ -1,6 +1,7 @@
 """Serves a folder on 127.0.0.1, apart from the tests because GDAL can hold the GIL as it waits.
 
-Under /plain/ there are no range requests, and under /flaky/ every other request fails.
+Under /plain/ there are no range requests. Under /flaky/ every other request fails, and under
+/busy/ all do.
 """
 
 import itertools
@@ -18,7 +19,7 @@ class Handler(BaseHTTPRequestHandler):
         file = Path(sys.argv[1], name)
         if not file.is_file():
             return self.send_error(404)
-        if manner == "flaky" and next(requests) % 2 == 0:
+        if manner == "busy" or (manner == "flaky" and next(requests) % 2 == 0):
             return self.send_error(503)
         content = file.read_bytes()
         span = None if manner == "plain" else self.headers["Range"]

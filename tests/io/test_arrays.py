@@ -9,7 +9,7 @@ import zarr
 from numpy.testing import assert_array_equal
 
 from fuzzyseg.core.errors import InputError
-from fuzzyseg.io import as_mosaic, open_mosaic
+from fuzzyseg.io import as_mosaic, like_input, open_mosaic
 from fuzzyseg.params.input import InputParams
 
 
@@ -128,3 +128,40 @@ def test_zero_is_data_in_a_bare_zarr_array(version, scene, tmp_path, pixels):
     scene[0, 0] = 0
     zarr.create_array(tmp_path / "a.zarr", data=scene, chunks=(1, 16, 16), zarr_format=version)
     assert_array_equal(pixels(open_mosaic([tmp_path / "a.zarr"])), scene)
+
+
+def test_results_take_the_coordinates_of_an_xarray_input(dataset):
+    image = dataset.to_dataarray("band").rename(x="easting", y="northing")
+    grid, cropped = as_mosaic(image).grid, as_mosaic(image, InputParams(crop=(4, 2, 9, 8))).grid
+
+    memberships = like_input(image, np.ones((2, 60, 80)), grid)
+    labels = like_input(image, np.ones((8, 9)), cropped)
+
+    assert memberships.dims == ("class", "northing", "easting") and memberships.rio.crs == 32633
+    assert_array_equal(memberships.easting, image.easting)
+    assert_array_equal(labels.y, image.northing[2:10])
+    assert like_input(dataset, np.ones((60, 80)), grid).rio.transform() == dataset.rio.transform()
+
+
+def test_netcdf_is_read_north_up_and_uneven_coordinates_claim_no_place(
+    dataset, scene, tmp_path, pixels
+):
+    dataset.sortby("y").to_netcdf(tmp_path / "a.nc")
+    mosaic = open_mosaic([tmp_path / "a.nc"])
+
+    assert_array_equal(pixels(mosaic), scene)
+    assert mosaic.grid.transform == (10, 0, 0, 0, -10, 1000)
+    assert as_mosaic(dataset.assign_coords(x=dataset.x**2)).grid.transform is None
+
+
+def test_ome_zarr_gives_its_finest_level(scene, tmp_path, pixels):
+    pyramid = {"axes": [{"name": axis} for axis in "czyx"], "datasets": [{"path": "0"}]}
+    group = zarr.create_group(
+        tmp_path / "a.ome.zarr", attributes={"ome": {"multiscales": [pyramid]}}
+    )
+    group.create_array("0", data=scene[np.newaxis])
+
+    mosaic = open_mosaic([tmp_path / "a.ome.zarr"])
+
+    assert mosaic.grid.is_volume
+    assert_array_equal(pixels(mosaic), scene)

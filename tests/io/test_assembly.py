@@ -160,3 +160,11 @@ def test_sidecars_are_not_scenes(tmp_path):
         (tmp_path / name).touch()
 
     assert list_scenes(tmp_path) == [str(tmp_path / name) for name in scenes]
+
+
+def test_bands_cropped_one_by_one_are_still_bands(scene, write, pixels):
+    files = [write("B04.tif", scene[0]), write("B08.tif", scene[1, :, 3:], at=(3, 0))]
+    values = pixels(open_mosaic(files))
+
+    assert_array_equal(values[..., 3:], scene[:2, :, 3:])
+    assert np.isnan(values[..., :3]).all()

@@ -191,3 +191,18 @@ def test_a_truncated_file_is_named(name, driver, kept, write, tmp_path, pixels):
 def test_nothing_to_read_is_named(name, tmp_path):
     with pytest.raises(InputError, match=tmp_path.name):
         open_mosaic([tmp_path / name])
+
+
+def test_a_transparent_colour_hides_only_that_colour(tmp_path):
+    colours = np.array([[[0, 0, 0], [255, 0, 0]]], np.uint8)
+    Image.fromarray(colours).save(tmp_path / "a.png", transparency=(0, 0, 0))
+    mosaic = open_mosaic([tmp_path / "a.png"])
+
+    assert mosaic.read(mosaic.grid.box).valid.ravel().tolist() == [False, True]
+
+
+def test_subdatasets_are_variables(scene, write, pixels):
+    for table, band in zip(("dem", "slope"), scene, strict=False):
+        path = write("a.gpkg", band, driver="GPKG", raster_table=table, append_subdataset=True)
+
+    assert_array_equal(pixels(open_mosaic([path], InputParams(variables="slope"))), scene[1])

@@ -15,6 +15,7 @@ from numpy.testing import assert_array_equal
 
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.io import open_mosaic, redact, remote
+from fuzzyseg.io.locations import Unreachable
 
 MOTO = """
 import threading
@@ -126,3 +127,14 @@ def test_redaction():
         == "404 at 'https://host/a.tif' again"
     )
     assert redact("scenes/what?.tif") == "scenes/what?.tif"
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.nii"])
+def test_a_busy_server_is_told_from_a_missing_file(name, web, tmp_path):
+    with pytest.raises(InputError) as missing:
+        open_mosaic([f"http://{web}/busy/{name}"])
+    (tmp_path / name).touch()
+
+    assert not isinstance(missing.value, Unreachable)
+    with pytest.raises(Unreachable):
+        open_mosaic([f"http://{web}/busy/{name}"])

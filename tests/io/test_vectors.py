@@ -129,3 +129,13 @@ def test_polygons_as_a_mask(scene, write, tmp_path, pixels):
         open_mosaic([path], InputParams(mask=far))
     with pytest.raises(InputError, match=r"absent\.shp does not exist"):
         open_mosaic([path], InputParams(mask="absent.shp"))
+
+
+def test_points_in_a_workbook(tmp_path):
+    cells = [np.array([500_105.0]), np.array([4_999_795.0]), np.array(["forêt"], object)]
+    pyogrio.raw.write(tmp_path / "a.xlsx", None, cells, ["x", "y", "class"], driver="XLSX")
+
+    features = read_features(tmp_path / "a.xlsx", GRID)
+
+    assert_allclose(shapely.get_coordinates(features.geometries), [[10.5, 20.5]])
+    assert features.columns["class"].tolist() == ["forêt"]

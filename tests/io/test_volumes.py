@@ -159,3 +159,8 @@ def test_a_truncated_volume_is_named(name, kept, volume, tmp_path, pixels):
 
     with pytest.raises(InputError, match=name):
         pixels(open_mosaic([path]))
+
+
+def test_nodata_of_a_scan_is_in_hounsfield_units(tmp_path, pixels):
+    write_dicom(tmp_path / "a.dcm", np.array([[0, 1024]], np.int16), 0)
+    assert_array_equal(pixels(open_mosaic([tmp_path], InputParams(nodata=-1024))), [np.nan, 0])
