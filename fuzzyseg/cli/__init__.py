@@ -1,17 +1,21 @@
 """The command line. Commands import the library when called, so that `--help` answers at once."""
 
+import atexit
+import gc
 import logging
 import sys
 from typing import Annotated
 
 import typer
 
-from fuzzyseg.cli import evaluate, run
+from fuzzyseg.cli import evaluate, init, reprocess, run
 from fuzzyseg.core.errors import InputError
 
 COMMANDS = (
     run.run,
     evaluate.evaluate,
+    reprocess.reprocess,
+    init.init,
 )
 
 app = typer.Typer(
@@ -50,6 +54,9 @@ class _Messages(logging.Handler):
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 2 on bad input, 1 when the machine fails the run, and 130 on Ctrl-C."""
+    # Searching the libraries' objects for cycles, on import and at exit, is a quarter of a small run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     logger = logging.getLogger("fuzzyseg")
     logger.handlers = [_Messages()]
     logger.setLevel(logging.INFO)

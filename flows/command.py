@@ -1,0 +1,23 @@
+"""Running a function of this package as a command."""
+
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from fuzzyseg.core.errors import InputError
+
+PARAMS = "params.yaml"
+ParamsFile = Annotated[str, typer.Option("--params", metavar="FILE", help="The parameters.")]
+
+
+def run_command(command: Callable[..., None]) -> None:
+    """Bad input exits with 2 and its message, as it does in `fuzzyseg` itself."""
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.command()(command)
+    try:
+        app()
+    except InputError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)

@@ -1,0 +1,15 @@
+"""The DVC stage that runs every time, and so starts no Prefect server."""
+
+from flows.command import PARAMS, ParamsFile, run_command
+from fuzzyseg.jobs.project.layout import scene_request
+from fuzzyseg.jobs.project.tracked import write_fingerprints
+from fuzzyseg.params.loading import load_params
+
+
+def main(params_file: ParamsFile = PARAMS) -> None:
+    """Hash the library and the files that the parameters name."""
+    write_fingerprints(scene_request(load_params(params_file)))
+
+
+if __name__ == "__main__":
+    run_command(main)

@@ -1,0 +1,100 @@
+"""The flow that keeps the maps of a folder of scenes up to date."""
+
+from typing import Annotated
+
+from prefect import State, flow
+from prefect.states import Completed, Failed
+from prefect.utilities.annotations import quote
+from typer import Argument, Exit, Option, echo
+
+from flows.command import PARAMS, ParamsFile, run_command
+from fuzzyseg.cli.reprocess import Previous, Refit
+from fuzzyseg.core.errors import InputError
+from fuzzyseg.jobs.reprocess import Order, open_dataset
+from fuzzyseg.params.loading import load_params
+from tasks import versions
+from tasks.artifacts import progress_artifact
+from tasks.dataset import find_stale, reprocess_scene, settle_model, summarise
+
+OUT = "data/dataset"
+DETAILED_SCENES = 20
+"""Only a run's last scenes get a task per stage, since tasks cost more than a small scene."""
+
+Scenes = Annotated[
+    str | None, Argument(metavar="[SCENES]", help="A folder or s3:// prefix; else project.scenes.")
+]
+Out = Annotated[str, Option(metavar="DIR", help="The folder for the results.")]
+Pull = Annotated[bool, Option("--pull", help="First pull the data that .dvc files name.")]
+Push = Annotated[bool, Option("--push", help="Push each version to the DVC and git remotes.")]
+
+
+@flow
+def reprocess(
+    scenes: str | None = None,
+    out: str = OUT,
+    params_file: str = PARAMS,
+    refit: bool = False,
+    previous: str | None = None,
+    record: bool = False,
+    pull: bool = False,
+    push: bool = False,
+) -> State:
+    """Map the scenes that are new or changed. `record` keeps the results as a DVC version."""
+    order = order_from(scenes, out, params_file, refit, previous)
+    if record or pull or push:
+        versions.check_project(out, with_remote=pull or push)
+    if pull:
+        versions.pull_data()
+    with progress_artifact() as progress, open_dataset(order) as dataset:
+        settle_model(quote(dataset))
+        stale = find_stale(quote(dataset))
+        for done, name in enumerate(stale, 1):
+            with dataset.carrying_on(name):
+                reprocess_scene(quote(dataset), name, len(stale) - done < DETAILED_SCENES)
+            progress("Scenes", done, len(stale))
+        summary = summarise(quote(dataset))
+        if (record or push) and summary.rows:
+            versions.record_version(out, params_file, summary.headline())
+    if push:
+        versions.push_versions()
+    return (Failed if summary.counts["failed"] else Completed)(message=summary.headline())
+
+
+def order_from(
+    scenes: str | None, out: str, params_file: str, refit: bool = False, previous: str | None = None
+) -> Order:
+    params = load_params(params_file)
+    project = params.project
+    return Order(
+        scenes or project.scenes,
+        out,
+        params,
+        project.resources,
+        project.model,
+        previous or project.previous,
+        refit or bool(previous and not project.per_scene),
+        project.per_scene,
+    )
+
+
+def main(
+    scenes: Scenes = None,
+    out: Out = OUT,
+    params_file: ParamsFile = PARAMS,
+    refit: Refit = False,
+    previous: Previous = None,
+    record: Annotated[bool, Option("--record", help="Keep the results as a DVC version.")] = False,
+    pull: Pull = False,
+    push: Push = False,
+) -> None:
+    """Map every new or changed scene of a folder, once. Exits with 1 if any scene failed."""
+    arguments = scenes, out, params_file, refit, previous, record, pull, push
+    state = reprocess(*arguments, return_state=True)
+    if isinstance(error := state.result(raise_on_failure=False), InputError):
+        raise error
+    echo(state.message)
+    raise Exit(0 if state.is_completed() else 1)
+
+
+if __name__ == "__main__":
+    run_command(main)

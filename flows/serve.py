@@ -1,0 +1,106 @@
+"""Serving the reprocessing flow on a schedule."""
+
+import re
+import signal
+import socket
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated
+from zoneinfo import available_timezones
+
+from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+from prefect.schedules import Cron, Interval, Schedule
+from prefect.types.entrypoint import EntrypointType
+from typer import Option, echo
+
+from flows.command import PARAMS, ParamsFile, run_command
+from flows.reprocess import OUT, Out, Pull, Push, Scenes, order_from, reprocess
+from flows.server import prefect_server
+from fuzzyseg.core.errors import InputError
+from fuzzyseg.jobs.hashing import fingerprint
+from fuzzyseg.jobs.reprocess.scenes import find_scenes
+from tasks.versions import check_project, is_inside
+
+SECONDS_IN = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+# A run that is due while another lasts is dropped, since the next one finds the same scenes.
+ONE_AT_A_TIME = ConcurrencyLimitConfig(
+    limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW
+)
+
+
+def main(
+    scenes: Scenes = None,
+    cron: Annotated[
+        str | None, Option(metavar="EXPRESSION", help="Such as '0 2 * * *', for 02:00 each day.")
+    ] = None,
+    interval: Annotated[
+        str | None, Option(metavar="TIME", help="Seconds, or a time such as 15m, 6h or 1d.")
+    ] = None,
+    timezone: Annotated[str, Option(metavar="ZONE", help="That of --cron.")] = "UTC",
+    out: Out = OUT,
+    params_file: ParamsFile = PARAMS,
+    record: Annotated[
+        bool | None,
+        Option(help="Keep each change as a DVC version. It is the default in a DVC project."),
+    ] = None,
+    pull: Pull = False,
+    push: Push = False,
+    port: Annotated[
+        int | None, Option(min=1, max=65535, help="The local server's port; 4200 if it is free.")
+    ] = None,
+) -> None:
+    """Reprocess a folder of scenes on a schedule, until Ctrl-C."""
+    schedule = schedule_from(cron, interval, timezone)
+    # Mistakes are better met now than at two in the morning.
+    order = order_from(scenes, out, params_file)
+    if scenes is None and "://" not in str(order.scenes):
+        Path(order.scenes).mkdir(parents=True, exist_ok=True)
+    find_scenes(order.scenes, str(Path(out).resolve()), ())
+    if record is None:
+        record = Path(".dvc").is_dir() and is_inside(out)
+    if record or pull or push:
+        check_project(out, with_remote=pull or push)
+
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) is signal.SIG_DFL:
+            signal.signal(stop, signal.default_int_handler)
+    given = {"scenes": scenes, "out": out, "params_file": params_file}
+    with prefect_server(port):
+        echo(f"Watching {order.scenes}. DVC versions of {out} are {'on' if record else 'off'}.")
+        reprocess.serve(
+            name=_deployment_name(out),
+            schedule=schedule,
+            parameters=given | {"record": record, "pull": pull, "push": push},
+            global_limit=ONE_AT_A_TIME,
+            entrypoint_type=EntrypointType.MODULE_PATH,
+        )
+
+
+def schedule_from(cron: str | None, interval: str | None, timezone: str) -> Schedule:
+    if (cron is None) == (interval is None):
+        raise InputError("Give either --cron, such as '0 2 * * *', or --interval, such as 15m.")
+    if timezone not in available_timezones():
+        raise InputError(f"--timezone: {timezone} is unknown. Give a name such as Europe/Rome.")
+    if cron is not None:
+        try:
+            return Cron(cron, timezone=timezone)
+        except ValueError:
+            raise InputError(
+                f"--cron: '{cron}' is not five fields such as '0 2 * * *': minute, hour, day, "
+                "month and weekday."
+            ) from None
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) *([a-z]*)", str(interval).strip().lower())
+    seconds = float(found[1]) * SECONDS_IN.get(found[2], 0) if found else 0
+    if not 1 <= seconds <= 366 * SECONDS_IN["d"]:
+        raise InputError(f"--interval: '{interval}' is not a time such as 90, 15m, 6h or 1d.")
+    return Interval(timedelta(seconds=seconds))
+
+
+def _deployment_name(out: str) -> str:
+    """Two projects that share a server must not take each other's runs."""
+    place = fingerprint(socket.gethostname(), Path(out).resolve())
+    return re.sub(r"\W+", "-", f"{Path.cwd().name}-{place[:6]}")
+
+
+if __name__ == "__main__":
+    run_command(main)

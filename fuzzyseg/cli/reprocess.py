@@ -1,0 +1,73 @@
+"""`fuzzyseg reprocess`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, echo
+
+from fuzzyseg.cli import options
+from fuzzyseg.cli.display import print_table, progress_bar
+
+if TYPE_CHECKING:
+    from fuzzyseg.jobs.reprocess import Summary
+
+Scenes = Annotated[
+    str,
+    Argument(metavar="SCENES", help="A folder or s3:// prefix. Each file or subfolder is a scene."),
+]
+Refit = Annotated[
+    bool, Option("--refit", help="Fit the shared model again, on the scenes that are there now.")
+]
+Previous = Annotated[
+    str | None, Option(metavar="FILE", help="Refit, keeping this model.json's class numbers.")
+]
+
+
+def reprocess(
+    scenes: Scenes,
+    out: options.Out,
+    classes: options.Classes = None,
+    method: options.Method = None,
+    preset: options.Preset = None,
+    model: options.Model = None,
+    refit: Refit = False,
+    previous: Previous = None,
+    per_scene: Annotated[
+        bool, Option("--per-scene", help="Fit each scene on its own, instead of one shared model.")
+    ] = False,
+    bands: options.Bands = None,
+    nodata: options.Nodata = None,
+    params: options.ParamsFile = None,
+    settings: options.Settings = None,
+    tile: options.Tile = None,
+    workers: options.Workers = None,
+    memory: options.Memory = None,
+    scheduler: options.Scheduler = None,
+    device: options.Device = None,
+) -> None:
+    """Map every new or changed scene of a folder. Exits with 1 if any scene failed."""
+    chosen = options.params_from(
+        params, preset, settings, classes=classes, method=method, bands=bands, nodata=nodata
+    )
+    resources = options.resources_from(
+        tile=tile, workers=workers, memory=memory, scheduler=scheduler, device=device
+    )
+    from fuzzyseg.jobs.reprocess import Order, reprocess
+
+    refit = refit or bool(previous and not per_scene)
+    order = Order(scenes, out, chosen, resources, model, previous, refit, per_scene)
+    with progress_bar() as progress:
+        summary = reprocess(order, progress)
+    _print_summary(summary, out)
+    raise Exit(1 if summary.counts["failed"] else 0)
+
+
+def _print_summary(summary: "Summary", out: str) -> None:
+    """Only the scenes that were mapped or need a look, since there may be thousands."""
+    rows = [
+        [row.entry, str(row.date or ""), row.status, row.message]
+        for row in summary.rows
+        if row.name in summary.mapped or row.status in ("drifted", "failed")
+    ]
+    if rows:
+        print_table([["scene", "date", "status", ""], *rows], text_columns=4)
+    echo(f"{summary.headline()}. The summary is {out.rstrip('/')}/summary.html")

@@ -1,0 +1,1 @@
+"""Projects: folders that hold the flows, `dvc.yaml`, `params.yaml` and `data/`."""

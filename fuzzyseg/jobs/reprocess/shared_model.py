@@ -1,0 +1,63 @@
+"""One model for all the scenes, so that a class number means the same in each."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import date
+
+from fuzzyseg.core.box import NO_REACH, Box
+from fuzzyseg.core.errors import InputError
+from fuzzyseg.core.mosaic import Mosaic
+from fuzzyseg.io import open_mosaic
+from fuzzyseg.jobs.reprocess.dates import date_in
+from fuzzyseg.jobs.reprocess.order import Order
+from fuzzyseg.jobs.reprocess.scenes import Scene
+from fuzzyseg.segmentation.model import FittedModel
+from fuzzyseg.segmentation.sampling import draw_sample
+from fuzzyseg.segmentation.training import Training
+from fuzzyseg.tiling.runner import Runner
+
+MOST_SCENES = 16
+"""They share one sample of a fixed size, so more would leave each only a few patches."""
+
+logger = logging.getLogger("fuzzyseg")
+
+
+def choose_scenes(
+    scenes: Sequence[Scene], order: Order, runner: Runner
+) -> tuple[dict[str, Mosaic], dict[str, str]]:
+    """Readable scenes with the commonest bands, spread over time; and what ails any others."""
+    by_date = sorted(scenes, key=lambda scene: date_in([scene.entry]) or date.max)
+    alike: dict[tuple[int, bool], dict[str, Mosaic]] = defaultdict(dict)
+    problems = {}
+    for scene in _spread_out(by_date):
+        try:
+            mosaic = open_mosaic([scene.location], order.params.input)
+            # The end of a file is what an unfinished copy lacks.
+            mosaic.read(Box(*(slice(n - 1, n) for n in mosaic.grid.shape)))
+            draw_sample([mosaic], order.params.seed, NO_REACH, runner)
+        except InputError as error:
+            problems[scene.entry] = str(error)
+            continue
+        group = alike[len(mosaic.band_names), mosaic.grid.is_volume]
+        group[scene.entry] = mosaic
+        if len(group) == MOST_SCENES:
+            break
+    return max(alike.values(), key=len, default={}), problems
+
+
+def fit_across(
+    mosaics: Sequence[Mosaic], previous: FittedModel | None, order: Order, runner: Runner
+) -> FittedModel:
+    logger.info("Fitting the shared model on %d scene(s).", len(mosaics))
+    # The first sets the size of the patches, which a small one would cramp.
+    largest_first = sorted(mosaics, key=lambda mosaic: -mosaic.grid.size)
+    training = Training.start(largest_first, order.params, runner).denoise().normalise()
+    return training.fit(order.resources.device, previous)
+
+
+def _spread_out(scenes: Sequence[Scene]) -> list[Scene]:
+    """In golden-ratio order: any first few cover the whole range, and follow no season."""
+    golden = (5**0.5 - 1) / 2
+    places = dict.fromkeys(int(at * golden % 1 * len(scenes)) for at in range(3 * len(scenes)))
+    return [scenes[at] for at in places | dict.fromkeys(range(len(scenes)))]

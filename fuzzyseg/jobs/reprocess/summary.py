@@ -1,0 +1,106 @@
+"""Each scene's status and class areas. Nothing here depends on when a scene was mapped."""
+
+import datetime
+import json
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from fuzzyseg.core.spreadsheet import write_csv
+
+TABLE = "summary.csv"
+PAGE = "summary.html"
+TOTALS = "totals.json"
+UNITS = ("hectares", "millilitres", "pixels")
+
+Status = Literal["ok", "drifted", "failed", "removed"]
+STATUSES: tuple[Status, ...] = ("ok", "drifted", "failed", "removed")
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    """Of the scene's folder of results."""
+    entry: str
+    date: datetime.date | None
+    status: Status
+    message: str = ""
+    unusual_share: float | None = None
+    classes: list[dict[str, Any]] = field(default_factory=list)
+    """As in `metrics.json`."""
+
+    @classmethod
+    def measured(
+        cls,
+        name: str,
+        entry: str,
+        date: datetime.date | None,
+        metrics: Mapping[str, Any],
+        is_removed: bool,
+    ) -> Self:
+        validity = metrics.get("validity", {})
+        unusual, classes = validity.get("unusual_share"), metrics.get("classes", [])
+        if is_removed:
+            return cls(name, entry, date, "removed", "Its results are kept.", unusual, classes)
+        if validity.get("drifted"):
+            message = f"{unusual:.0%} of its pixels are unlike every class of the model."
+            return cls(name, entry, date, "drifted", message, unusual, classes)
+        return cls(name, entry, date, "ok", "", unusual, classes)
+
+    def cells(self) -> dict[str, object]:
+        about = {"scene": self.name, "source": self.entry, "date": self.date, "status": self.status}
+        figures = {
+            f"class_{each['class']}_{key}": each[key]
+            for each in self.classes
+            for key in ("name", "share", *UNITS)
+            if key in each
+        }
+        return about | {"message": self.message, "unusual_share": self.unusual_share} | figures
+
+
+@dataclass(frozen=True)
+class Summary:
+    rows: list[Row]
+    """By date, and then as the scenes were listed."""
+    mapped: Collection[str]
+    """The scenes that this run mapped."""
+    per_scene: bool
+
+    @classmethod
+    def of(cls, rows: Iterable[Row], mapped: Collection[str], per_scene: bool) -> Self:
+        by_date = sorted(rows, key=lambda row: row.date or datetime.date.max)
+        return cls(by_date, frozenset(mapped), per_scene)
+
+    @property
+    def counts(self) -> Counter[Status]:
+        return Counter(row.status for row in self.rows)
+
+    @property
+    def unit(self) -> str:
+        """The best that every scene has."""
+        measured = [row.classes[0] for row in self.rows if row.classes]
+        return next(unit for unit in UNITS if all(unit in each for each in measured))
+
+    def headline(self) -> str:
+        counts = self.counts
+        unchanged = counts["ok"] + counts["drifted"] - len(self.mapped)
+        others = "".join(f", {counts[each]} {each}" for each in STATUSES[1:] if counts[each])
+        return f"{len(self.mapped)} processed, {unchanged} unchanged{others}"
+
+    def totals(self) -> dict[str, dict[str, float]]:
+        """The few figures that DVC compares between versions."""
+        areas: Counter[str] = Counter()
+        unit = self.unit
+        for row in self.rows:
+            areas.update({f"class_{each['class']}": each[unit] for each in row.classes})
+        rounded = {name: round(area, 2) for name, area in areas.items()}
+        return {"scenes": {each: self.counts[each] for each in STATUSES}, unit: rounded}
+
+    def write(self, folder: Path) -> None:
+        from fuzzyseg.jobs.reprocess.page import render_page
+
+        write_csv(folder / TABLE, (row.cells() for row in self.rows))
+        (folder / TOTALS).write_text(f"{json.dumps(self.totals(), indent=1)}\n")
+        (folder / PAGE).write_text(render_page(self), "utf-8", "backslashreplace")

@@ -1,0 +1,24 @@
+"""What a project's flows work on. The commands take these as arguments instead."""
+
+from fuzzyseg.params.resources import Resources
+from fuzzyseg.params.section import Section
+
+SAMPLE_SCENE = "data/sample/scene.tif"
+SAMPLE_TRUTH = "data/sample/truth.tif"
+
+
+class ProjectParams(Section):
+    scene: str = SAMPLE_SCENE
+    """The file, or the folder of bands or tiles, that `dvc repro` maps."""
+    truth: str | None = None
+    """A raster, polygons or points to score `scene` against. The sample brings its own."""
+    model: str | None = None
+    """A saved `model.json` to label with, instead of fitting one."""
+    previous: str | None = None
+    """An earlier `model.json` whose class numbers any new fit keeps."""
+    scenes: str = "data/scenes"
+    """The folder or `s3://` prefix whose scenes `flows.reprocess` and `flows.serve` map."""
+    per_scene: bool = False
+    """Fit a model to each of `scenes`, instead of one to them all."""
+    resources: Resources = Resources()
+    """Where and how the flows run."""

@@ -1,0 +1,22 @@
+"""Prefect tasks, each a thin call into fuzzyseg. Prefect is set up here, before its import."""
+
+import os
+from pathlib import Path
+
+SETTINGS = {
+    # Prefect's client and its servers, the temporary one included, each report usage otherwise.
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+    "DVC_NO_ANALYTICS": "1",
+    "PREFECT_LOGGING_EXTRA_LOGGERS": "fuzzyseg",
+    # The default of 20 s is too short on a machine that is busy with other experiments.
+    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
+}
+# Queued experiments run side by side in copies of the project, and their temporary servers
+# would corrupt a database that they shared.
+if Path(os.environ.get("DVC_ROOT", ".")).resolve() != Path.cwd():
+    SETTINGS["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = "sqlite+aiosqlite:///.dvc/tmp/prefect.db"
+
+for name, value in SETTINGS.items():
+    os.environ.setdefault(name, value)

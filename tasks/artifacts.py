@@ -1,0 +1,57 @@
+"""What Prefect's UI shows of a run."""
+
+import time
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fuzzyseg.report import thumbnail
+from prefect import artifacts
+
+from fuzzyseg.jobs.project.tracked import headline_metrics
+from fuzzyseg.jobs.reprocess import Summary
+from fuzzyseg.jobs.run import Job
+from fuzzyseg.tiling.runner import Progress
+
+PROGRESS_SECONDS = 2
+MOST_ROWS = 200
+
+
+@contextmanager
+def progress_artifact() -> Iterator[Progress]:
+    artifact, shown = (
+        artifacts.create_progress_artifact(0, description="Starting"),
+        time.monotonic(),
+    )
+
+    def show(label: str, done: int, total: int) -> None:
+        nonlocal shown
+        if time.monotonic() - shown >= PROGRESS_SECONDS:
+            shown = time.monotonic()
+            text = f"{label}: {done:,} of {total:,}"
+            artifacts.update_progress_artifact(artifact, 100 * done / total, text)
+
+    yield show
+    artifacts.update_progress_artifact(artifact, 100, "Finished")
+
+
+def show_result(job: Job) -> bytes:
+    """Returns the thumbnail, a PNG."""
+    figures = [{"metric": k, "value": v} for k, v in headline_metrics(job.metrics).items()]
+    artifacts.create_table_artifact(figures, "metrics")
+    hidden = ("colour", "mean", "spread")
+    classes = [{k: v for k, v in c.items() if k not in hidden} for c in job.metrics["classes"]]
+    artifacts.create_table_artifact(classes, "classes")
+    picture = thumbnail(job)
+    artifacts.create_image_artifact(f"data:image/png;base64,{b64encode(picture).decode()}", "map")
+    return picture
+
+
+def show_summary(summary: Summary) -> None:
+    """The scenes that need a look come first, then the latest."""
+    rows = sorted(summary.rows[::-1], key=lambda row: row.status in ("ok", "removed"))
+    table = [
+        {"scene": row.entry, "date": str(row.date or ""), "status": row.status, "why": row.message}
+        for row in rows[:MOST_ROWS]
+    ]
+    artifacts.create_table_artifact(table, "scenes", summary.headline())

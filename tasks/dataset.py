@@ -1,0 +1,37 @@
+"""The tasks of reprocessing."""
+
+from fuzzyseg.jobs.reprocess import Dataset, Summary
+from fuzzyseg.jobs.run import Request, run
+from tasks.artifacts import show_result, show_summary
+from tasks.policy import retried_step
+from tasks.stages import TO_MAP, run_stages
+
+
+@retried_step
+def settle_model(dataset: Dataset) -> None:
+    """Load the shared model, or fit it across the scenes."""
+    dataset.settle_model()
+
+
+@retried_step
+def find_stale(dataset: Dataset) -> list[str]:
+    """The scenes that are new or changed."""
+    return dataset.stale()
+
+
+@retried_step(task_run_name="{name}")
+def reprocess_scene(dataset: Dataset, name: str, in_detail: bool) -> None:
+    """`in_detail` gives it a task for each stage, and artifacts."""
+    dataset.map_scene(name, _run_in_detail if in_detail else run)
+
+
+@retried_step
+def summarise(dataset: Dataset) -> Summary:
+    """Write the page and the table of all scenes."""
+    summary = dataset.summarise()
+    show_summary(summary)
+    return summary
+
+
+def _run_in_detail(request: Request) -> None:
+    show_result(run_stages(request, TO_MAP))
