@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fuzzyseg.core.mosaic import Mosaic
+from fuzzyseg.params import Params
 
 if TYPE_CHECKING:
     from fuzzyseg.api import Model
@@ -24,6 +25,7 @@ class Result:
     model: "Model"
     mosaic: Mosaic = field(repr=False)
     _memberships: Callable[[], np.ndarray] = field(repr=False)
+    params: Params = field(default_factory=Params, repr=False)
 
     @cached_property
     def memberships(self) -> np.ndarray:
@@ -32,3 +34,8 @@ class Result:
         For files and lazy arrays they are computed on first use, as they can be very large.
         """
         return self._memberships()
+
+    def _repr_html_(self) -> str:
+        from fuzzyseg.report.notebook import notebook_view
+
+        return notebook_view(self)

@@ -8,12 +8,13 @@ from typing import Annotated
 
 import typer
 
-from fuzzyseg.cli import evaluate, init, reprocess, run
+from fuzzyseg.cli import compare, evaluate, init, reprocess, run
 from fuzzyseg.core.errors import InputError
 
 COMMANDS = (
     run.run,
     evaluate.evaluate,
+    compare.compare,
     reprocess.reprocess,
     init.init,
 )

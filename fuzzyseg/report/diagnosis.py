@@ -105,7 +105,7 @@ def _pure_noise(case: Case) -> Finding | None:
     silent = structure < max(0.015, 3.5 / pairs**0.5)
     evidence = f"Neighbouring input pixels have a correlation of {structure:.2f}"
     return Finding(
-        "No structure in the input",
+        "Pure noise",
         Rating.UNUSABLE if silent else Rating.ACCEPTABLE,
         evidence
         + (": the scene looks like pure noise, so any regions are chance." if silent else "."),

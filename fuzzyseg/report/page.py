@@ -1,6 +1,7 @@
 """The templates, and how figures are written in them."""
 
 import json
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from fuzzyseg.core.grid import Grid
 from fuzzyseg.io import redact
 from fuzzyseg.params import Params
 
@@ -33,6 +35,16 @@ def number(value: float | None) -> str:
     if value is None:
         return MISSING
     return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
+
+
+def extent(grid: Grid) -> str:
+    sides = " × ".join(f"{side:,}" for side in grid.shape[::-1][: 3 if grid.is_volume else 2])
+    return f"{sides} {'voxels' if grid.is_volume else 'pixels'}"
+
+
+def without_folders(name: str) -> str:
+    """For a title, from a mosaic's name, which may list two paths."""
+    return " and ".join(re.sub(r".*[/\\](?=.)", "", part) for part in name.split(" and ", 1))
 
 
 def yaml_lines(params: Params) -> Iterator[tuple[str, bool]]:
@@ -61,5 +73,7 @@ def _environment() -> Environment:
         # Each template is rendered once, so optimising it costs more than it saves.
         optimized=False,
     )
-    environment.filters |= {"percent": percent, "number": number, "yaml_lines": yaml_lines}
+    environment.filters |= {
+        each.__name__: each for each in (percent, number, extent, without_folders, yaml_lines)
+    }
     return environment

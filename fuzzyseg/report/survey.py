@@ -1,8 +1,9 @@
 """What the report sees of a run: overviews from the labelling pass, and a few small crops."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -116,9 +117,9 @@ class Survey:
         counts = _squares(view, view.valid, side)[1]
         # A sliver of data with one doubtful pixel should not win.
         scores = (doubts + 1) * (counts > 0) / np.maximum(counts, counts.max() / 2)
+        ranked = np.argsort(-scores, kind="stable")[: np.count_nonzero(counts)]
         crops = []
-        for index in np.argsort(-scores, kind="stable")[: min(DOUBTFUL_CROPS, (counts > 0).sum())]:
-            box = squares[index]
+        for box in islice(squares.apart(ranked), DOUBTFUL_CROPS):
             picture = picture_of(run.mosaic, run.mosaic.read(box))
             layers = run.final.labels[box], in_255ths(run.final.confidence[box])
             crops.append(View(view.grid, Lattice.over(box), picture, *layers))
@@ -128,11 +129,11 @@ class Survey:
         """Squares of the main view that hold data, drawn with a fixed seed."""
         squares, counts = _squares(self.main, self.main.valid, CROP_SIDE)
         filled = np.flatnonzero(counts >= counts.max() / 4)
-        drawn = np.sort(np.random.default_rng(0).permutation(filled)[:TYPICAL_CROPS])
+        drawn = squares.apart(np.random.default_rng(0).permutation(filled))
         run, upright = self.run, self.main.upright
         return [
             Patch(upright(run.mosaic.read(box).values), upright(run.final.labels[box]))
-            for box in (squares[index] for index in drawn)
+            for box in islice(drawn, TYPICAL_CROPS)
         ]
 
 
@@ -152,6 +153,14 @@ class _Squares:
             start = max(stop - self.side, axis.start)
             spans.append(slice(start, min(start + self.side, axis.stop)))
         return Box(*spans)
+
+    def apart(self, indices: np.ndarray) -> Iterator[Box]:
+        """Their boxes in order, without those that mostly repeat an earlier one."""
+        taken: list[Box] = []
+        for box in map(self.__getitem__, indices):
+            if all(2 * shared.size < box.size for shared in filter(None, map(box.overlap, taken))):
+                taken.append(box)
+                yield box
 
 
 def _squares(view: View, values: np.ndarray, side: int) -> tuple[_Squares, np.ndarray]:

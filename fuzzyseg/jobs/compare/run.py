@@ -1,0 +1,103 @@
+"""A whole comparison, from its plan to its files."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from fuzzyseg.api import fit
+from fuzzyseg.core.errors import InputError
+from fuzzyseg.core.spreadsheet import write_csv
+from fuzzyseg.jobs.compare import files
+from fuzzyseg.jobs.compare.plan import Plan
+from fuzzyseg.jobs.compare.scene import Scene
+from fuzzyseg.jobs.compare.trials import run_trials
+from fuzzyseg.jobs.workspace import open_workspace
+from fuzzyseg.params import Params
+from fuzzyseg.params.loading import with_overrides
+from fuzzyseg.postprocess import check
+from fuzzyseg.report.comparison import Comparison, Entry, Outcome
+from fuzzyseg.report.comparison_page import Gallery, comparison_page
+from fuzzyseg.report.page import yaml_lines
+from fuzzyseg.tiling.folders import folder_at
+from fuzzyseg.tiling.runner import Progress, no_progress
+
+logger = logging.getLogger("fuzzyseg")
+
+
+def compare(plan: Plan, progress: Progress = no_progress) -> Comparison:
+    """What `fuzzyseg compare` does: write `compare.html`, `compare.csv` and `params.yaml`."""
+    plan.variants(plan.params)  # A mistyped key is refused before any pixel is read.
+    scene, out = Scene.open(plan, plan.params), folder_at(plan.out)
+    with open_workspace(out) as workspace, _each_note_once() as notes:
+        files.check(out, workspace)
+        if crop := _crop_of(scene):
+            logger.warning(f"Only a part of the scene is compared: --crop {crop}.")
+        gallery = Gallery()
+        entries = list(_entries(plan, scene, gallery, progress))
+        comparison = Comparison(entries, plan.seeds, scene.truth and scene.truth.source, notes)
+
+        page = comparison_page(comparison, scene.mosaic, gallery)
+        winner = "".join(f"{line}\n" for line, _ in yaml_lines(comparison.winner.variant.params))
+        (workspace.files / files.PAGE).write_text(page, encoding="utf-8")
+        (workspace.files / files.WINNER).write_text(winner, encoding="utf-8")
+        write_csv(workspace.files / files.TABLE, comparison.rows())
+        files.publish(out, workspace)
+    return comparison
+
+
+def _entries(plan: Plan, base: Scene, gallery: Gallery, progress: Progress) -> Iterator[Entry]:
+    variants = plan.variants(_with_class_count(plan, base))
+    for variant in variants:
+        check(variant.params.postprocess, None, base.mosaic.grid)
+    done, total = 0, len(variants) * (len(plan.noises) + 1)
+    for variant in variants:
+        params, outcomes = variant.params, {}
+        shared = (params.input, params.evaluate) == (plan.params.input, plan.params.evaluate)
+        try:
+            scene = base if shared else Scene.open(plan, params, like=base)
+            # Maps made from other bands must still explain the same values.
+            alike = np.array_equal(scene.mosaic.block.valid, base.mosaic.block.valid)
+            levels = (base if alike else scene).levels
+            for noise, trials, result in run_trials(plan, scene, params, levels):
+                outcomes[noise] = Outcome(trials, gallery.draw(noise, result))
+                progress("Comparing", done := done + 1, total)
+        except InputError as error:
+            raise InputError(f"With {variant.name}: {error}") from error
+        yield Entry(variant, outcomes)
+
+
+def _with_class_count(plan: Plan, scene: Scene) -> Params:
+    """Errors at different class counts cannot be compared, so `auto` is settled once for all."""
+    params = plan.params
+    if params.segment.classes != "auto" or params.segment.centres:
+        return params
+    if scene.truth:
+        count = scene.true_classes
+    else:
+        count = fit(scene.mosaic, params=params, **plan.resources.model_dump()).classes
+    return with_overrides(params, {"segment.classes": count})
+
+
+def _crop_of(scene: Scene) -> str:
+    (first, row, column), (depth, height, width) = scene.box.start, scene.box.shape
+    slices = f" of slices {first} to {first + depth - 1}" * (depth < scene.whole.grid.shape[0])
+    return f"{column},{row},{width},{height}{slices}" * (scene.box != scene.whole.grid.box)
+
+
+@contextmanager
+def _each_note_once() -> Iterator[list[str]]:
+    """Trials would repeat what is said of the scene. The list gathers it for the page."""
+    notes: list[str] = []
+
+    def is_new(record: logging.LogRecord) -> bool:
+        if new := record.getMessage() not in notes:
+            notes.append(record.getMessage())
+        return new
+
+    logger.addFilter(is_new)
+    try:
+        yield notes
+    finally:
+        logger.removeFilter(is_new)
