@@ -8,13 +8,14 @@ from typing import Annotated
 
 import typer
 
-from fuzzyseg.cli import compare, evaluate, init, reprocess, run
+from fuzzyseg.cli import change, compare, evaluate, init, reprocess, run
 from fuzzyseg.core.errors import InputError
 
 COMMANDS = (
     run.run,
     evaluate.evaluate,
     compare.compare,
+    change.change,
     reprocess.reprocess,
     init.init,
 )

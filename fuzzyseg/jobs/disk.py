@@ -9,6 +9,7 @@ from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.mosaic import Mosaic
 from fuzzyseg.params import Params
 from fuzzyseg.params.postprocess import PostprocessParams
+from fuzzyseg.segmentation.overview import OVERVIEW_SIDE
 from fuzzyseg.tiling.folders import DiskFolder, Folder
 from fuzzyseg.tiling.planning import readable
 
@@ -27,7 +28,10 @@ def disk_needed(mosaic: Mosaic, params: Params, classes: int | str, resumed: boo
     raw = LABEL_BYTES + FRACTION_BYTES * (1 + planes) + EXACT_BYTES * count * params.segment.exact
     cleaning = LABEL_BYTES * (params.postprocess != PostprocessParams())
     exported = LABEL_BYTES + FRACTION_BYTES * (params.output.confidence + planes)
-    return round(mosaic.grid.size * ((0 if resumed else raw) + cleaning + exported))
+    # Three float32 display bands, and a byte for the label and for each class.
+    overview = min(mosaic.grid.size, OVERVIEW_SIDE**2) * (13 + count)
+    saved = 0 if resumed else mosaic.grid.size * raw + overview
+    return round(saved + mosaic.grid.size * (cleaning + exported))
 
 
 def free_disk(out: Folder) -> int | None:

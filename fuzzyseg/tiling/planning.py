@@ -17,8 +17,9 @@ from fuzzyseg.tiling.tiles import Tiles
 
 SIDES = (1024, 512, 256, 128, 96, 64, 48, 32)
 MAX_TILES = 1_000_000
-# The interpreter, the libraries, the sample and GDAL's block cache.
+# The interpreter, the libraries and the sample; and the caches that a large input fills.
 BASE_BYTES = 300_000_000
+CACHE_BYTES = 140_000_000
 # Larger tiles only cost memory: 1024² or 128³ pixels already outweigh a task's overhead.
 TILE_PIXELS = 128**3
 TASK_BYTES = 256_000_000
@@ -52,7 +53,8 @@ class Plan:
     @property
     def memory(self) -> int:
         """The process's projected peak, in bytes."""
-        return BASE_BYTES + min(self.workers, len(self.tiles)) * self.task_memory
+        cached = min(CACHE_BYTES, self.planes * math.prod(self.tiles.shape) // 2)
+        return BASE_BYTES + cached + min(self.workers, len(self.tiles)) * self.task_memory
 
 
 def plan_tiles(grid: Grid, planes: int, halo: Triple, resources: Resources) -> Plan:

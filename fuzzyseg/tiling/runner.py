@@ -1,12 +1,14 @@
 """Runs one function over many tiles with Dask."""
 
+import os
+import threading
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -51,21 +53,40 @@ class Runner:
         if self.workers == 1 or len(items) <= 1:
             yield from map(function, items)
             return
-        from dask.threaded import get
+        from dask.local import get_async
 
-        def submit(batch: list[Item]) -> Future[list[Outcome]]:
+        pool = _pool(self.workers, os.getpid(), threading.current_thread())
+        tasks: deque[Future] = deque(maxlen=TASKS_PER_WORKER * self.workers)
+
+        def start(*call: Any) -> Future:
+            tasks.append(task := pool.submit(*call))
+            return task
+
+        def schedule(batch: list[Item]) -> Future[list[Outcome]]:
             graph = {f"tile-{at}": (partial(function, item),) for at, item in enumerate(batch)}
-            return schedulers.submit(get, graph, list(graph), pool=pool)
+            return schedulers.submit(get_async, start, self.workers, graph, list(graph))
 
         # Several small graphs share the threads, so the end of one is not a barrier.
         waiting = iter(items)
         batches = iter(lambda: list(islice(waiting, self.workers)), [])
-        pool = ThreadPoolExecutor(self.workers)
-        with ThreadPoolExecutor(TASKS_PER_WORKER) as schedulers:
-            try:
-                yield from chain.from_iterable(in_order(map(submit, batches), TASKS_PER_WORKER))
-            finally:
-                pool.shutdown(cancel_futures=True)
+        schedulers = ThreadPoolExecutor(TASKS_PER_WORKER)
+        try:
+            yield from chain.from_iterable(in_order(map(schedule, batches), TASKS_PER_WORKER))
+        finally:
+            # After a failure or Ctrl-C, no task may go on writing.
+            for task in list(tasks):
+                task.cancel()
+            schedulers.shutdown()
+            wait(tasks)
+
+
+@lru_cache(maxsize=4)
+def _pool(workers: int, process: int, caller: threading.Thread) -> ThreadPoolExecutor:
+    """Kept between passes: malloc holds on to each thread's freed tiles, so new ones cost memory.
+
+    Threads do not survive a fork, and a pass inside a task must not wait for its own thread.
+    """
+    return ThreadPoolExecutor(workers)
 
 
 def in_order(futures: Iterable[Future[Outcome]], ahead: int) -> Iterator[Outcome]:

@@ -1,4 +1,5 @@
 import threading
+import time
 
 import pytest
 from dask.callbacks import Callback
@@ -43,14 +44,22 @@ def test_work_runs_only_a_little_ahead_of_its_reader():
     assert len(started) <= 2 * TASKS_PER_WORKER
 
 
-def test_a_failure_stops_the_pass_and_its_threads():
-    threads, started = threading.active_count(), []
+def test_no_task_outlives_a_failure():
+    started, ended = [], []
 
     def task(number):
         started.append(number)
+        time.sleep(0.02 * (number != 3))
+        ended.append(number)
         return 1 / (number - 3)
 
     with pytest.raises(ZeroDivisionError):
         Runner(2).run(task, range(1000), "pass")
+    assert sorted(ended) == sorted(started)
     assert len(started) < 20
-    assert threading.active_count() <= threads
+
+
+def test_a_task_can_run_a_pass_of_its_own():
+    sums = Runner(2).map(lambda n: sum(Runner(2).map(abs, range(n), "inner")), range(6), "outer")
+
+    assert list(sums) == [0, 0, 1, 3, 6, 10]
