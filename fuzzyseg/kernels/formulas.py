@@ -27,6 +27,7 @@ LN_2 = f32(0.6931471805599453)
 # Scaled data spreads over about 1, so this stands for zero while 1 / TINY stays finite.
 TINY = f32(1e-30)
 FARTHEST = f32(1e6)
+LOWEST_POWER = f32(-60)
 
 
 class Family(IntEnum):
@@ -62,7 +63,7 @@ def exp2(x: f32) -> f32:
 
     A polynomial, because a call to the maths library would stop the loop vectorising.
     """
-    x = max(x, f32(-60))
+    x = max(x, LOWEST_POWER)
     shifted = x + f32(12582912)  # Adding 1.5 · 2^23 leaves round(x) in the low bits.
     t = x - (shifted - f32(12582912))
     tail = f32(0.05550713) + t * (f32(0.009675541) + t * f32(0.001327647))

@@ -1,20 +1,20 @@
 """Fitting a given number of classes: try the starts on a draft, then finish the best."""
 
-import os
-
 import numpy as np
 
 from fuzzyseg.kernels import cpu
-from fuzzyseg.methods.base import Classes, Field, Method
+from fuzzyseg.methods.base import Classes, Method
 from fuzzyseg.segmentation import starts
-from fuzzyseg.segmentation.ground import Ground, Pixels
+from fuzzyseg.segmentation.ground import Ground, as_pixels
 from fuzzyseg.segmentation.kmeans import cluster_means
-from fuzzyseg.segmentation.merging import BOUNDARY_COST
 from fuzzyseg.segmentation.rounds import Fit, fit_in_memory
-from fuzzyseg.segmentation.verdict import Verdict
+from fuzzyseg.segmentation.verdict import BOUNDARY_COST, Verdict
 
-TRIAL_ROUNDS = int(os.environ.get("TR", 16))
+TRIAL_ROUNDS = 16
 """Rounds after which rival starts are compared."""
+LOOSENESS_COST = 0.25
+DOUBT = 0.01
+"""Prices this close are a tie within the draft's noise, and the plainest start wins it."""
 REPAIRS = 2
 
 
@@ -30,7 +30,8 @@ def draft_classes(ground: Ground, count: int, centres: np.ndarray | None = None)
     if len(rivals) == 1:
         return fit_in_memory(method, ground.draft, rivals[0])
     trials = [fit_in_memory(method, ground.draft, rival, TRIAL_ROUNDS) for rival in rivals]
-    best = min(trials, key=lambda trial: _price(Verdict(ground, ground.draft, trial.classes)))
+    prices = [_price(Verdict(ground, ground.draft, trial.classes)) for trial in trials]
+    best = trials[np.argmin([prices[0] - DOUBT, *prices[1:]])]
     return best if best.converged else best.then(fit_in_memory(method, ground.draft, best.classes))
 
 
@@ -63,9 +64,7 @@ def _starts(ground: Ground, count: int) -> list[np.ndarray]:
 
 def _warmed_by_fcm(ground: Ground, start: np.ndarray, count: int) -> np.ndarray:
     points, fcm = ground.points, Method(ground.method.settings, ground.method.grid)
-    valid = np.ones((1, 1, points.shape[1]), bool)
-    pixels = Pixels(Field(points[:, None, None], valid), valid.astype(np.float32))
-    warm = fit_in_memory(fcm, pixels, Classes(cluster_means(points, start, count)))
+    warm = fit_in_memory(fcm, as_pixels(points), Classes(cluster_means(points, start, count)))
     return cpu.distances(points, warm.classes.centres).argmin(axis=0)
 
 
@@ -83,6 +82,20 @@ def _reseeded(ground: Ground, classes: Classes, collapsed: list[int]) -> Classes
     return _around(ground, centres)
 
 
-def _price(verdict: Verdict) -> tuple[int, float]:
-    """Lower is better: no collapsed class, then pixels that fit their class in few regions."""
-    return len(verdict.collapsed()), verdict.mean_cost() + BOUNDARY_COST * verdict.boundary_share()
+def _price(verdict: Verdict) -> float:
+    """Lower is better: pixels that fit their class, in few regions, around tight centres.
+
+    Likelihood alone favours cutting a large class in two over keeping a small distinct one,
+    and more so with every correlated band. So each further band adds a vote for plain tightness.
+    """
+    if verdict.collapsed():
+        return np.inf
+    boundaries = BOUNDARY_COST * verdict.boundary_share()
+    if not verdict.ground.method.learns_shapes:
+        # Plain distances are the costs of round classes with one variance.
+        return np.log(verdict.mean_cost() + 1e-12) / 2 + boundaries
+    energy = verdict.mean_cost() + boundaries
+    calm, centres = verdict.ground.calm_points, verdict.classes.centres
+    nearest = verdict.ground.classify(calm, verdict.classes)
+    looseness = ((calm - centres[nearest].T) ** 2).sum(axis=0).mean()
+    return (energy + (len(calm) - 1) * LOOSENESS_COST * np.log(looseness + 1e-12)) / len(calm)

@@ -1,13 +1,13 @@
 """The scaled sample, in the forms that fitting works on."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from fuzzyseg.core.box import NO_REACH, Triple
-from fuzzyseg.methods.base import Field, Method
+from fuzzyseg.methods.base import Classes, Field, Method
 from fuzzyseg.preprocess.sample import Sample
 from fuzzyseg.preprocess.scaling import Scaling
 
@@ -85,13 +85,22 @@ class Ground:
     def calming_reach(self) -> Triple:
         return self.method.grid.reach(1) if self.method.schedule.stencils else NO_REACH
 
-    def local_means(self, reach: Triple, shift: Triple = NO_REACH) -> np.ndarray:
-        """(band, probe) means of the valid pixels in a window, whose middle may be shifted."""
-        field = self.whole.field
-        _, height, width = field.valid.shape
+    def classify(self, points: np.ndarray, classes: Classes) -> np.ndarray:
+        """The index of the class that suits each of (band, point) values best."""
+        method = replace(self.method, device="cpu")
+        return method.costs(as_pixels(points).field, classes).argmin(axis=0).ravel()
+
+    def around_probes(self, reach: Triple, shift: Triple = NO_REACH) -> np.ndarray:
+        """(pixel of a window, probe) flat indices. The window's middle may be shifted."""
+        valid = self.sample.block.valid
+        _, height, width = valid.shape
         steps = np.indices(2 * np.array(reach) + 1).reshape(3, -1).T - reach + shift
         offsets = steps @ (height * width, width, 1)
-        around = np.clip(self.probes + offsets[:, None], 0, field.valid.size - 1)
+        return np.clip(self.probes + offsets[:, None], 0, valid.size - 1)
+
+    def local_means(self, reach: Triple, shift: Triple = NO_REACH) -> np.ndarray:
+        """(band, probe) means of the valid pixels around each probe."""
+        field, around = self.whole.field, self.around_probes(reach, shift)
         live = field.valid.ravel()[around].astype(np.float32)
         sums = np.array([(band[around] * live).sum(axis=0) for band in _flat(field.values)])
         counts = live.sum(axis=0)
@@ -112,8 +121,14 @@ def histogram(values: np.ndarray) -> Pixels:
     counts = np.bincount(codes)
     filled = np.flatnonzero(counts)
     means = np.array([np.bincount(codes, band)[filled] / counts[filled] for band in values])
-    field = Field(means.astype(np.float32)[:, None, None], np.ones((1, 1, len(filled)), bool))
-    return Pixels(field, counts[filled].astype(np.float32)[None, None])
+    return as_pixels(means, counts[filled])
+
+
+def as_pixels(points: np.ndarray, counts: np.ndarray | float = 1) -> Pixels:
+    """(band, point) values as one row of pixels, for methods that need no neighbours."""
+    valid = np.ones((1, 1, points.shape[1]), bool)
+    field = Field(np.ascontiguousarray(points, np.float32)[:, None, None], valid)
+    return Pixels(field, (valid * counts).astype(np.float32))
 
 
 def _windows(pixels: Pixels, period: int) -> Pixels:

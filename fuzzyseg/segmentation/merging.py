@@ -1,26 +1,44 @@
 """A start made by joining many small clusters, which keeps rare classes and long thin ones."""
 
-import os
-
 import numpy as np
 
 from fuzzyseg.kernels import cpu
 from fuzzyseg.segmentation.ground import Ground
-from fuzzyseg.segmentation.kmeans import cluster_means
+from fuzzyseg.segmentation.kmeans import best_kmeans, cluster_means
+from fuzzyseg.segmentation.verdict import BOUNDARY_COST
 
-BOUNDARY_COST = float(os.environ.get("BC", 10))
-"""What a map pays, in nats per pixel, times the share of adjacent pixels that differ."""
+EVEN = 6.0
+"""Ground is even while its squared gradient is within this many times the median."""
 
 
-def merge_down(ground: Ground, clusters: np.ndarray, count: int) -> np.ndarray:
-    """Join the pair whose union fits a Gaussian best, or that touch most, until `count` remain."""
-    total = max(int(clusters.max()) + 1, count)
-    points = np.vstack([np.ones(len(clusters)), ground.points])
+def merged_start(ground: Ground, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Cut the probes on even ground into many clusters, and join those into `count`.
+
+    Probes on edges are left out at first, or their mixed values would get clusters of their own.
+    """
+    calm = ground.calm_points
+    steepness = sum(((beside - calm) ** 2).sum(axis=0) for beside in ground.calm_neighbours)
+    even = steepness <= EVEN * np.median(steepness)
+    clusters = best_kmeans(calm[:, even], 2 * count + 2, 1, rng)
+    centres = cluster_means(calm[:, even], clusters, 2 * count + 2)
+
+    def nearest(points: np.ndarray) -> np.ndarray:
+        return cpu.distances(points, centres).argmin(axis=0)
+
+    contacts = np.zeros((len(centres), len(centres)))
+    for beside in ground.calm_neighbours:
+        np.add.at(contacts, (clusters, nearest(beside)[even]), 1 / len(ground.calm_neighbours))
+    owners = _join(ground.points[:, even], clusters, contacts + contacts.T, count)
+    return owners[nearest(calm)]
+
+
+def _join(values: np.ndarray, clusters: np.ndarray, contacts: np.ndarray, count: int) -> np.ndarray:
+    """Each cluster's group, after joining the pairs that fit one Gaussian best or touch most."""
+    total, points = len(contacts), np.vstack([np.ones(len(clusters)), values])
     # Each cluster's count, sums and sums of products, in one matrix that adds under joining.
     moments = np.array([(own := points[:, clusters == k]) @ own.T for k in range(total)])
     prior = _scatters(moments).sum(axis=0) / len(clusters)
-    prior += np.eye(len(prior)) * (1e-6 * ground.points.var(axis=1).max() + 1e-20)
-    contacts = _contacts(ground, clusters, total)
+    prior += np.eye(len(prior)) * (1e-6 * values.var(axis=1).max() + 1e-20)
 
     def cost(moments: np.ndarray) -> np.ndarray:
         sizes = moments[:, 0, 0]
@@ -42,19 +60,9 @@ def merge_down(ground: Ground, clusters: np.ndarray, count: int) -> np.ndarray:
         own_costs[kept] = cost(moments[kept, None])[0]
         prices[kept] = prices[:, kept] = price_of_joining(int(kept))
         prices[gone] = prices[:, gone] = np.inf
-    return np.unique(owners, return_inverse=True)[1][clusters]
+    return np.unique(owners, return_inverse=True)[1]
 
 
 def _scatters(moments: np.ndarray) -> np.ndarray:
     sums = moments[:, 1:, :1]
     return moments[:, 1:, 1:] - sums * sums.transpose(0, 2, 1) / np.maximum(moments[:, :1, :1], 1)
-
-
-def _contacts(ground: Ground, clusters: np.ndarray, total: int) -> np.ndarray:
-    """For each pair of clusters, how many probes of either have the other next to them."""
-    centres = cluster_means(ground.calm_points, clusters, total)
-    contacts = np.zeros((total, total))
-    for beside in ground.calm_neighbours:
-        theirs = cpu.distances(beside, centres).argmin(axis=0)
-        contacts += np.bincount(clusters * total + theirs, minlength=total**2).reshape(total, total)
-    return (contacts + contacts.T) / len(ground.calm_neighbours)

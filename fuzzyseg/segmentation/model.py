@@ -64,6 +64,8 @@ class Indices(Record):
     xie_beni: float | None
     silhouette: float | None
     bic: float
+    separation: float
+    """Standard deviations between the two classes that stand least apart."""
 
 
 class FittedModel(Record):

@@ -32,6 +32,13 @@ class Lattice(NamedTuple):
     def shape(self) -> tuple[int, ...]:
         return tuple(map(len, self))
 
+    @property
+    def box(self) -> Box:
+        return Box(*(slice(axis.start, axis.stop) for axis in self))
+
+    def inside(self, box: Box) -> "Lattice":
+        return Lattice(*(axis[span] for axis, span in zip(self, self.place(box), strict=True)))
+
     def place(self, box: Box) -> Box:
         """Where the positions inside a box lie among all of them."""
         spans = zip(self, box, strict=True)
@@ -39,16 +46,15 @@ class Lattice(NamedTuple):
 
     def pick(self, values: np.ndarray, box: Box) -> np.ndarray:
         """The lattice's pixels among (…, z, y, x) values that fill a box."""
-        inside = (axis[span] for axis, span in zip(self, self.place(box), strict=True))
         picks = (
             slice(axis[0] - corner, axis[-1] + 1 - corner, axis.step) if axis else slice(0, 0)
-            for axis, corner in zip(inside, box.start, strict=True)
+            for axis, corner in zip(self.inside(box), box.start, strict=True)
         )
         return values[..., *picks]
 
     def gather(self, read: Callable[[Box], np.ndarray], tiles: Tiles, runner: Runner) -> np.ndarray:
         """The lattice's pixels of whatever `read` gives, from the tiles that hold any."""
-        boxes = [box for box in tiles if self.place(box).size]
+        boxes = [tile.overlap(self.box) or tile for tile in tiles if self.place(tile).size]
         pieces = list(runner.map(partial(self._read, read), boxes, "Drawing"))
         whole = np.empty((*pieces[0].shape[:-3], *self.shape), pieces[0].dtype)
         for box, piece in zip(boxes, pieces, strict=True):

@@ -6,26 +6,22 @@ import numpy as np
 
 from fuzzyseg.segmentation.ground import Ground
 from fuzzyseg.segmentation.kmeans import best_kmeans
-from fuzzyseg.segmentation.merging import merge_down
+from fuzzyseg.segmentation.merging import merged_start
 
 SAME_CLUSTER = 0.7
 """Clusters that overlap this much, as intersection over union, lead to the same class."""
-import os
-
-VIEWS = os.environ.get("VIEWS", "z mnf log merge").split()
+MOST_BANDS = 16
+"""A hyperspectral scene's logarithms are taken of this many bands, evenly spaced."""
 
 
 def kmeans_starts(ground: Ground, count: int) -> list[np.ndarray]:
     """Different ways to cut the probes into `count` clusters, the plainest first."""
     rng, restarts = np.random.default_rng(ground.seed), ground.method.settings.restarts
     starts = [best_kmeans(ground.calm_points, count, restarts, rng)]
-    if not ground.method.learns_shapes:
-        return starts
-    others = [best_kmeans(view, count, -(-restarts // 2), rng) for view in _views(ground)]
-    if "merge" in VIEWS:
-        others.append(
-            merge_down(ground, best_kmeans(ground.calm_points, 2 * count + 2, 1, rng), count)
-        )
+    views = _views(ground) if ground.method.learns_shapes else ()
+    others = [best_kmeans(view, count, -(-restarts // 2), rng) for view in views]
+    if ground.method.schedule.stencils:
+        others.append(merged_start(ground, count, rng))
     for start in others:
         if not any(_alike(start, earlier, count) for earlier in starts):
             starts.append(start)
@@ -40,19 +36,11 @@ def _views(ground: Ground) -> Iterator[np.ndarray]:
     """
     calm = ground.calm_points
     if len(calm) > 1:
-        if "z" in VIEWS:
-            yield calm / np.maximum(calm.std(axis=1, keepdims=True), 1e-6)
-        noise, axes = np.linalg.eigh(np.cov(ground.points - calm))
-        if "mnf" in VIEWS:
-            yield (axes / np.sqrt(np.maximum(noise, 1e-6 * noise.max()) + 1e-20)).T @ calm
+        yield calm / np.maximum(calm.std(axis=1, keepdims=True), 1e-6)
     # Speckle and shading multiply, so they are even in the logarithm of the height above black.
-    bands = ground.scaling.backward(calm.T).T
+    bands = ground.scaling.backward(calm.T).T[:: -(-len(ground.scaling.offsets) // MOST_BANDS)]
     heights = bands - bands.min(axis=1, keepdims=True)
-    logs = np.log(heights + 0.1 * heights.mean() + 1e-300)
-    if "log" in VIEWS:
-        yield logs
-    if "dir" in VIEWS and len(calm) > 1:
-        yield logs - logs.mean(axis=0)
+    yield np.log(heights + 0.1 * heights.mean() + 1e-300)
 
 
 def _alike(first: np.ndarray, second: np.ndarray, count: int) -> bool:

@@ -1,5 +1,7 @@
 """How well classes suit a sample, judged without truth."""
 
+from itertools import combinations
+
 import numpy as np
 
 from fuzzyseg.kernels import cpu
@@ -7,6 +9,8 @@ from fuzzyseg.segmentation.model import Indices
 from fuzzyseg.segmentation.verdict import Verdict
 
 SILHOUETTE_POINTS = 1024
+THIN = 0.25
+"""A class is thin when less than this share of its pixels is away from its boundaries."""
 
 
 def indices(verdict: Verdict) -> Indices:
@@ -21,7 +25,44 @@ def indices(verdict: Verdict) -> Indices:
         xie_beni=xie_beni(points, centres, u**ground.method.rule.fuzziness),
         silhouette=silhouette(points[:, few], labels[few]),
         bic=bic(points, labels),
+        separation=separation(verdict),
     )
+
+
+def separation(verdict: Verdict) -> float:
+    """The least gap between two classes, in their standard deviations along that gap.
+
+    It is measured on calm pixels inside regions, so neither noise nor mixed pixels blur it.
+    It is 0 if a class is only the thin seam between two others.
+    """
+    ground, centres = verdict.ground, verdict.classes.centres
+    around = verdict.labels.ravel()[ground.around_probes((0, 1, 1))]
+    labels = around[len(around) // 2]
+    inner = ((around == labels) | (around == 0)).all(axis=0)
+    groups = []
+    for k in range(len(centres)):
+        own = labels == k + 1
+        thin = (own & inner).sum() <= THIN * own.sum()
+        if (
+            own.sum() < min(5, len(labels) // 100)
+            or not own.any()
+            or (thin and _lies_between(centres, k))
+        ):
+            return 0.0
+        groups.append(ground.points[:, own] if thin else ground.calm_points[:, own & inner])
+    gaps = []
+    for first, second in combinations(groups, 2):
+        line = first.mean(axis=1, dtype=np.float64) - second.mean(axis=1, dtype=np.float64)
+        deviation = ((line @ first).std() + (line @ second).std()) / 2
+        gaps.append(line @ line / max(deviation, 1e-6 * (line @ line), 1e-300))
+    return float(min(gaps))
+
+
+def _lies_between(centres: np.ndarray, k: int) -> bool:
+    """Whether a centre is hardly a detour on the way between two others."""
+    gaps = np.linalg.norm(centres[:, None] - centres, axis=2)
+    others = np.delete(np.arange(len(centres)), k)
+    return any(gaps[a, k] + gaps[k, b] < 1.1 * gaps[a, b] for a, b in combinations(others, 2))
 
 
 def xie_beni(points: np.ndarray, centres: np.ndarray, weights: np.ndarray) -> float | None:

@@ -10,6 +10,8 @@ from fuzzyseg.kernels import cpu, kernels_for
 from fuzzyseg.methods.base import Classes
 from fuzzyseg.segmentation.ground import Ground, Pixels
 
+BOUNDARY_COST = 4.0
+"""Nats per pixel, times the share of adjacent pixels that differ: a random field's energy."""
 SAME_CENTRE = 0.05
 """Centres closer than this share of a class's spread count as one."""
 

@@ -42,6 +42,9 @@ class Tiles:
     def __iter__(self) -> Iterator[Box]:
         return (self[index] for index in range(len(self)))
 
+    def __contains__(self, box: object) -> bool:
+        return isinstance(box, Box) and self[self.index(box)] == box
+
     def index(self, box: Box) -> int:
         """The number of the tile that holds a box's first pixel."""
         z, y, x = (start // side for start, side in zip(box.start, self.tile, strict=True))

@@ -55,7 +55,7 @@ def sweep(
     out : optional
         Where to write. It may be `costs` or `start`.
     """
-    classes, depth, height, width = costs.shape
+    classes, _, height, width = costs.shape
     blank = max(
         (s.shape[1] // 2 for s in (*schedule.stencils, schedule.gated) if s is not None), default=0
     )
