@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from rasterio.crs import CRS
 
 from fuzzyseg.core.errors import import_extra
 from fuzzyseg.core.grid import Grid
 from fuzzyseg.io.arrays import from_array
-from fuzzyseg.io.georeference import coefficients, to_map, transform_of
+from fuzzyseg.io.georeference import WGS84, coefficients, to_map, transform_of
 from fuzzyseg.io.stored import StoredMosaic, plain_bands
 from fuzzyseg.io.variables import Layers, choose_variables
 
@@ -142,7 +143,9 @@ def _grid(array: Any, plane: list[Any], depth: list[Any], grid: Grid) -> Grid:
         measured = place.transform(recalc=True)
         if not np.allclose(measured[:6:4], transform[:6:4], rtol=1e-6, atol=0):
             transform = measured
-    crs = place.crs.to_wkt() if place.crs else None
+    is_longitude = array[plane[1]].attrs.get("units") == "degrees_east"
+    known = place.crs or (CRS.from_string(WGS84) if is_longitude else None)
+    crs = known.to_wkt() if known else None
     return replace(
         grid, crs=crs, transform=None if transform.is_identity else coefficients(transform)
     )

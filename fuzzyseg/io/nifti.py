@@ -20,7 +20,7 @@ MILLIMETRES = {"meter": 1000.0, "micron": 0.001}
 def open_nifti(location: str, lease: Lease) -> RawMosaic:
     image: Any = nibabel.load(local_copy(location, lease))
     stored = image.dataobj
-    x, y, z, *more = (*stored.shape, 1, 1)
+    x, y, z, *more = [*map(int, stored.shape), 1, 1]
     affine = image.affine.copy()
     if isinstance(image.header, nibabel.Nifti1Header):
         affine[:3] *= MILLIMETRES.get(image.header.get_xyzt_units()[0], 1.0)

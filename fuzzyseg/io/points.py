@@ -48,11 +48,13 @@ def read_points(path: Path, name: str, is_volume: bool) -> PointTable:
         return _numbers({title: columns[title] for title in wanted}, rows, delimiter, name)
 
     axes = _axes(titles)
-    planes = numbers(PLANES)[0].astype(int) if is_volume and _find(titles, PLANES) else None
+    planes = np.floor(numbers(PLANES)[0]) if is_volume and _find(titles, PLANES) else None
     if axes is None:
         shapes = [cell or None for cell in columns[_find(titles, WKT) or ""]]
         return PointTable(shapely.from_wkt(shapes), columns, None, planes, False)
-    geometries = shapely.points(*numbers(*axes) + (0.5 if axes is PIXELS else 0))
+    places = numbers(*axes) + (0.5 if axes is PIXELS else 0)
+    geometries = shapely.points(*places)
+    geometries[~np.isfinite(places).all(axis=0)] = None
     return PointTable(
         geometries, columns, WGS84 if axes is DEGREES else None, planes, axes is PIXELS
     )

@@ -1,5 +1,6 @@
 """Polygons, lines and points with their attributes, placed on a grid and burnt into it."""
 
+import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -125,6 +126,13 @@ def read_features(path: str | Path, grid: Grid) -> Features:
     placed &= ~shapely.is_empty(geometries)
     if not placed.any():
         raise InputError(f"{name} holds no feature with a place on the scene's map. Add some.")
+    if not placed.all():
+        logging.getLogger("fuzzyseg").warning(
+            "%d of the %d features of %s have no usable geometry, and are left out.",
+            np.count_nonzero(~placed),
+            len(placed),
+            name,
+        )
     columns = {title: column[placed] for title, column in columns.items()}
     features = Features(
         name, grid, geometries[placed], columns, None if planes is None else planes[placed]
@@ -170,7 +178,7 @@ def _inside_archive(file: str, name: str) -> str:
 
 def _in_pixels(geometries: np.ndarray, crs: str | None, grid: Grid) -> np.ndarray:
     x, y = shapely.get_coordinates(geometries).T
-    could_be_degrees = bool((np.abs(x) <= 360).all() and (np.abs(y) <= 90).all())
+    could_be_degrees = 2 * np.count_nonzero((np.abs(x) > 360) | (np.abs(y) > 90)) < len(x)
     if crs == WGS84 and not could_be_degrees:
         # GeoJSON that names no CRS claims degrees, whatever it holds.
         crs = None

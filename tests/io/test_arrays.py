@@ -154,6 +154,11 @@ def test_netcdf_is_read_north_up_and_uneven_coordinates_claim_no_place(
     assert as_mosaic(dataset.assign_coords(x=dataset.x**2)).grid.transform is None
 
 
+def test_longitudes_imply_wgs84():
+    coords = {"lat": [1, 0], "lon": ("lon", [5, 6], {"units": "degrees_east"})}
+    assert "4326" in as_mosaic(xarray.DataArray(np.eye(2), coords, ("lat", "lon"))).grid.crs
+
+
 def test_ome_zarr_gives_its_finest_level(scene, tmp_path, pixels):
     pyramid = {"axes": [{"name": axis} for axis in "czyx"], "datasets": [{"path": "0"}]}
     group = zarr.create_group(

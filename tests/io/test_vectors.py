@@ -53,7 +53,7 @@ def test_polygons_cover_the_pixel_centres_inside_them(name, crs, tmp_path):
     assert len(features.sources) == (5 if name == "a.shp" else 1)
 
 
-def test_bow_ties_lines_and_points_in_collections(tmp_path):
+def test_bow_ties_lines_and_points_in_collections(tmp_path, caplog):
     bow_tie = shapely.Polygon([(0, 0), (20, 20), (20, 0), (0, 20)])
     line = shapely.LineString([(500.5, 9.5), (529.5, 9.5)])
     mixed = shapely.GeometryCollection([shapely.Point(50.5, 50.5), shapely.box(60, 60, 62, 62)])
@@ -62,6 +62,7 @@ def test_bow_ties_lines_and_points_in_collections(tmp_path):
     burnt = read_features(path, GRID).burn([1, 2, 3], GRID.box)
 
     assert np.bincount(burnt.ravel())[1:].tolist() == [pytest.approx(200, abs=20), 30, 5]
+    assert "1 of the 4 features" in caplog.text
 
 
 def test_several_layers_need_a_choice(tmp_path):
@@ -86,7 +87,7 @@ def test_projected_geojson_that_names_no_crs(tmp_path):
         ("Survey;;\r\n\r\nClass ;Easting (m);Y\r\nforêt;500.105,0;4 999 795\r\n;;\r\n", "cp1252"),
         ("\ufeffsep=;\nLatitude;Longitude;class\n45,1516318;15,0013358;forêt", "utf-8"),
         ('x\ty\tclass\n"500,105"\t"4,999,795"\tforêt\n\t\tunplaced\n', "utf-16"),
-        ("y,x,class\n45.1516318, 15.0013358, forêt", "utf-8"),
+        ("y,x,class\n45.1516318, 15.0013358, forêt\n,,unplaced", "utf-8"),
         ("row,column,class\n20,10,forêt", "utf-8"),
         ("WKT,class\nPOINT (500105 4999795),forêt", "utf-8"),
     ],
