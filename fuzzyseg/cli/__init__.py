@@ -56,7 +56,7 @@ class _Messages(logging.Handler):
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 2 on bad input, 1 when the machine fails the run, and 130 on Ctrl-C."""
-    # Searching the libraries' objects for cycles, on import and at exit, is a quarter of a small run.
+    # Collecting among the libraries' objects, on import and at exit, is a quarter of a small run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     logger = logging.getLogger("fuzzyseg")

@@ -89,7 +89,7 @@ class Outputs:
         for text in (self.folder.read(RECORD), (self.folder / WORK).read(LEDGER)):
             with suppress(ValueError, KeyError, TypeError):
                 records.append(dict(json.loads(text or b"")["outputs"]))
-        recorded = defaultdict(set)
+        recorded: dict[str, set[str]] = defaultdict(set)
         for record in records:
             for name, hashes in record.items():
                 recorded[name] |= set(hashes) if isinstance(hashes, list) else {str(hashes)}

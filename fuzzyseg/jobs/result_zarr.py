@@ -62,8 +62,10 @@ def _layers(class_map: ClassMap) -> dict[str, ZarrLayer]:
 
 
 def _write_coordinates(folder: Folder, class_map: ClassMap, grid: Grid) -> dict[str, Any]:
-    axes = {"class": np.arange(1, class_map.classes + 1)} if class_map.memberships else {}
+    axes: dict[str, np.ndarray] = {}
     members = {}
+    if class_map.memberships:
+        axes["class"] = np.arange(1, class_map.classes + 1)
     if grid.transform:
         a, b, c, d, e, f = grid.transform
         reference = {"GeoTransform": " ".join(str(float(term)) for term in (c, a, b, f, d, e))}

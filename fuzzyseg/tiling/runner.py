@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -71,7 +71,8 @@ class Runner:
         batches = iter(lambda: list(islice(waiting, self.workers)), [])
         schedulers = ThreadPoolExecutor(TASKS_PER_WORKER)
         try:
-            yield from chain.from_iterable(in_order(map(schedule, batches), TASKS_PER_WORKER))
+            for outcomes in in_order(map(schedule, batches), TASKS_PER_WORKER):
+                yield from outcomes
         finally:
             # After a failure or Ctrl-C, no task may go on writing.
             for task in list(tasks):

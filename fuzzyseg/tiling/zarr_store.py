@@ -45,7 +45,7 @@ def array_metadata(
 
 def encode(chunk: np.ndarray) -> bytes:
     """LZ4 takes half the time of Zstandard's fastest level, in both directions."""
-    flat = np.ascontiguousarray(chunk).reshape(-1).view(np.uint8)
+    flat: Any = np.ascontiguousarray(chunk).reshape(-1).view(np.uint8)
     return bytes(
         imagecodecs.blosc_encode(flat, 5, compressor="lz4", shuffle=0, typesize=1, numthreads=1)
     )
@@ -129,7 +129,7 @@ class ZarrLayer:
         if stored is None:
             return np.zeros(shape, self.dtype)
         chunk = np.empty(shape, self.dtype)
-        imagecodecs.blosc_decode(stored, numthreads=1, out=chunk.reshape(-1).view(np.uint8))
+        imagecodecs.blosc_decode(stored, numthreads=1, out=chunk.data.cast("B"))
         return chunk
 
 
