@@ -100,3 +100,11 @@ class FeatureParams(Section):
         if not self.band_weight and not self.is_derived:
             raise ValueError("every weight is 0; give `bands` or another feature a weight")
         return self
+
+
+class ChangeParams(Section):
+    measure: Literal["auto", "ratio", "vector"] = "auto"
+    """How `fuzzyseg change` compares the dates. `auto` takes the log-ratio of a single band or of
+    radar polarisations, unless they are in decibels, and otherwise the change vector."""
+    smoothing: float = Field(1.0, ge=0, le=4)
+    """The standard deviation, in pixels, of the Gaussian that despeckles each date first."""

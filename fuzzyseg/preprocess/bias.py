@@ -12,31 +12,23 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 
 from fuzzyseg.core.box import Triple
-from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.mosaic import Block
 from fuzzyseg.preprocess.sample import Sample
 from fuzzyseg.preprocess.step import Place, Step
-from fuzzyseg.preprocess.texture import local_deviation
-from fuzzyseg.preprocess.windows import (
-    brightness,
-    filled,
-    gaussian_taps,
-    weighted_mean,
-    window_mean,
-)
+from fuzzyseg.preprocess.survey import smoothed_noise, survey
+from fuzzyseg.preprocess.windows import filled
 
 _DEGREE = 6
-_POINTS = 20_000
 _FLAT_SHARE = 0.3
-_PAIRS_DRAWN = 500_000
-_NEAR_SHARE = 0.06
+_PAIRS_DRAWN = 300_000
+_NEAR_SHARE = 0.1
 _ROUNDS = 24
 _FIRST_TOLERANCE, _LAST_TOLERANCE = 0.1, 0.015
 """The log ratio up to which two spots look alike. It narrows as the field is removed."""
 
 
 class BiasField(Step):
-    """The field comes from the sample, so dividing by it needs no halo."""
+    """The field is estimated once for a scene, so dividing by it needs no halo."""
 
     per_scene: ClassVar[bool] = True
     step: Literal["bias_field"] = "bias_field"
@@ -52,18 +44,23 @@ class BiasField(Step):
         return self.for_scene(sample)
 
     def for_scene(self, sample: Sample) -> Self:
+        from threadpoolctl import threadpool_limits
+
         rng = np.random.default_rng(0)
-        logs, roughness, position = _observe(sample, rng)
+        logs, roughness, places = survey(sample, rng)
+        position = np.array(_unit_position(Place(sample.place.grid, tuple(places))))
         flat = roughness <= np.quantile(roughness, _FLAT_SHARE)
         powers = _powers(np.ptp(position, axis=1) > 0)
         design = np.stack([_monomial(list(position), power) for power in powers], axis=1)
-        coefficients = _fit_ratios(
-            design[flat],
-            logs[flat],
-            _near_pairs(position[:, flat], rng),
-            self.stiffness * _bending(design, np.sum(powers, axis=1)),
-            noise=1.5 * float(np.median(roughness[flat] / np.exp(logs[flat]))),
-        )
+        noise, typical = smoothed_noise(sample), np.exp(np.median(logs))
+        # Where even the flat spots shade into each other, a free field would follow that shading.
+        shading = (np.median(roughness[flat]) - noise / 2) / typical
+        stiffness = self.stiffness * np.clip(shading / _LAST_TOLERANCE, 0.1, 1)
+        pairs = _near_pairs(position[:, flat], rng)
+        # On a busy machine, BLAS threads wait on each other a hundred times longer than they work.
+        with threadpool_limits(1):
+            penalty = stiffness * _bending(design, np.sum(powers, axis=1))
+            coefficients = _fit_ratios(design[flat], logs[flat], pairs, penalty, noise / typical)
         field = design @ coefficients
         # The constant keeps the training scene's units, and brings later scenes to them.
         bright = float(np.quantile(logs - field, 0.9))
@@ -116,27 +113,6 @@ def _monomial(position: list[np.ndarray], power: tuple[int, ...]) -> np.ndarray:
     return product
 
 
-def _observe(sample: Sample, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-    """The log brightness, the roughness and the (axis, point) position of some lit pixels."""
-    valid, grid = sample.block.valid, sample.place.grid
-    taps = gaussian_taps(1, grid)
-    smooth = weighted_mean(brightness(sample.block), valid, taps)
-    low, high = np.percentile(smooth[sample.counted], [10, 99.9])
-    if high <= 0 or low < -0.2 * high:
-        raise InputError(
-            "features.bias_field divides by a field, which needs positive intensities, but this "
-            "image is blank or largely negative. Set features.bias_field=false."
-        )
-    # Air and shadow hold only noise, which no field scales, and darken what lies beside them.
-    lit = valid & (smooth > 0.1 * high)
-    inner = window_mean(Block(lit[None], np.ones_like(lit)), grid.reach(1))[0] == 1
-    usable = np.flatnonzero(sample.core & (inner if (sample.core & inner).any() else lit))
-    at = np.unravel_index(rng.choice(usable, min(len(usable), _POINTS), replace=False), lit.shape)
-    position = [np.broadcast_to(axis, lit.shape)[at] for axis in _unit_position(sample.place)]
-    roughness = local_deviation(smooth, valid, taps)[at]
-    return np.log(smooth[at], dtype=np.float64), roughness, np.array(position)
-
-
 def _near_pairs(position: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     pairs = rng.integers(position.shape[1], size=(2, _PAIRS_DRAWN))
     distances = sum((axis[pairs[0]] - axis[pairs[1]]) ** 2 for axis in position)
@@ -148,8 +124,9 @@ def _bending(design: np.ndarray, orders: np.ndarray) -> np.ndarray:
 
     High orders can follow anatomy, so they must earn their place; ramps and bowls are free.
     """
-    triangle = np.linalg.qr(design / np.sqrt(len(design)), mode="r")
-    return triangle.T * (orders[: len(triangle)] / 8) ** 6 @ triangle
+    ridge = 1e-12 * np.eye(len(orders))
+    triangle = np.linalg.cholesky(design.T @ design / len(design) + ridge)
+    return triangle * (orders / 7) ** 6 @ triangle.T + ridge
 
 
 def _fit_ratios(
@@ -162,5 +139,5 @@ def _fit_ratios(
     for tolerance in np.pad(narrowing, (0, _ROUNDS // 2), "edge").clip(min=noise):
         weights = np.exp(-0.5 * ((ratios - spans @ coefficients) / tolerance) ** 2)
         weighted = spans.T * (weights / weights.sum())
-        coefficients = np.linalg.lstsq(weighted @ spans + penalty, weighted @ ratios)[0]
+        coefficients = np.linalg.solve(weighted @ spans + penalty, weighted @ ratios)
     return coefficients

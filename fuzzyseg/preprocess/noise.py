@@ -9,9 +9,9 @@ from fuzzyseg.preprocess.windows import filled
 _MAD_TO_DEVIATION = 1.4826
 
 
-def forward_differences(block: Block, axis: int) -> Block:
-    """Each pixel's step to the next along `axis` of (z, y, x), valid where both are."""
-    here, following = ((..., cut, *[slice(None)] * (2 - axis)) for cut in np.s_[:-1, 1:])
+def forward_differences(block: Block, axis: int, lag: int = 1) -> Block:
+    """Each pixel's step to the one `lag` further along `axis` of (z, y, x), if both are valid."""
+    here, following = ((..., cut, *[slice(None)] * (2 - axis)) for cut in np.s_[:-lag, lag:])
     values = filled(block)
     steps, valid = np.zeros_like(values), np.zeros_like(block.valid)
     steps[here] = values[following] - values[here]

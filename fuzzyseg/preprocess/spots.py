@@ -15,10 +15,17 @@ from fuzzyseg.preprocess.median import window_median
 from fuzzyseg.preprocess.noise import robust_deviation
 from fuzzyseg.preprocess.sample import Sample
 from fuzzyseg.preprocess.step import Place, Step
-from fuzzyseg.preprocess.windows import brightness, gaussian_mean, gaussian_reach
+from fuzzyseg.preprocess.windows import (
+    box_taps,
+    brightness,
+    gaussian_mean,
+    gaussian_reach,
+    weighted_mean,
+)
 
 _GRAIN = 1.0
-_SOUND, _CERTAIN = 4.0, 12.0
+_SMOOTHEST = 1e-3
+_SOUND, _CERTAIN = 4.0, 10.0
 """The score's limits, in deviations of the sound surface.
 
 Without the lower, two classes would halve the sound surface rather than find a rare spot.
@@ -30,28 +37,38 @@ class Spots(Step):
     step: Literal["spots"] = "spots"
     size: int
     shade: Literal["dark", "bright", "both"]
+    floor: float = 1.0
+    """The brightness under which the logarithmic scale turns linear."""
     deviation: float = 1.0
-    """Of the sound surface's contrast."""
+    """Of the sound surface's contrast, over the whole training scene."""
 
     def fitted(self, sample: Sample) -> Self:
-        contrast = self._contrast(sample.block, sample.place.grid)[0, sample.counted]
-        return self.model_copy(update={"deviation": robust_deviation(contrast) or 1.0})
+        level = float(np.abs(brightness(sample.block)[sample.counted]).mean())
+        step = self.model_copy(update={"floor": 0.02 * level or 1.0})
+        contrast = step._contrast(sample.block, sample.place.grid)[0, sample.counted]
+        return step.model_copy(update={"deviation": max(robust_deviation(contrast), _SMOOTHEST)})
 
     def reach(self, grid: Grid) -> Triple:
-        return add_reaches(*self._runs(grid), gaussian_reach(_GRAIN, grid))
+        return add_reaches(*self._runs(grid), gaussian_reach(_GRAIN, grid), self._around(grid))
 
     def apply(self, block: Block, place: Place) -> Block:
         score = self._contrast(block, place.grid) / self.deviation
+        # Rough or stained areas must stand out by more than clean ones.
+        sound = block.valid & (np.abs(score[0]) < _SOUND)
+        roughness = weighted_mean(score**2, sound, box_taps(self._around(place.grid)))
+        score /= np.sqrt(np.maximum(roughness, 0.25))
         return Block(score.clip(_SOUND, _CERTAIN), block.valid)
+
+    def _around(self, grid: Grid) -> Triple:
+        return 0, *grid.reach(self.size // 2)[1:]
 
     def _runs(self, grid: Grid) -> list[Triple]:
         _, rows, columns = grid.reach(self.size)
         return [(0, rows, 0), (0, 0, columns)]
 
     def _contrast(self, block: Block, grid: Grid) -> np.ndarray:
-        # On square roots, a camera's noise is about the same in light and in shadow.
-        level = brightness(block)[None]
-        level = np.copysign(np.sqrt(np.abs(level)), level)
+        # On a logarithmic scale, a spot has the same contrast in light and in shadow.
+        level = np.arcsinh(brightness(block)[None] / self.floor)
         runs = self._runs(grid)
         polished = []
         # Either order can hide a spot that lies along an edge, so the stronger one counts.

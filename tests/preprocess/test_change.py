@@ -1,0 +1,143 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+import tifffile
+from numpy.testing import assert_array_equal
+from rasterio.transform import from_origin
+from scipy import ndimage
+
+import fuzzyseg
+from fuzzyseg.cli import main
+from fuzzyseg.core.errors import InputError
+from fuzzyseg.jobs.change import change_request
+from fuzzyseg.jobs.run import Request, run
+from fuzzyseg.params.loading import load_params
+from fuzzyseg.params.resources import Resources
+
+SCENES = Path(__file__).parents[3] / "shared" / "scenes"
+SIDE = 160
+
+
+def write(path, values, left=0):
+    values = np.reshape(values, (-1, *values.shape[-2:])).astype(np.float32)
+    count, height, width = values.shape
+    place = {"crs": "EPSG:32633", "transform": from_origin(500_000 + 10 * left, 5e6, 10, 10)}
+    with rasterio.open(path, "w", "GTiff", width, height, count, dtype="float32", **place) as file:
+        file.write(values)
+    return path
+
+
+def labels_in(folder):
+    with rasterio.open(folder / "labels.tif") as file:
+        return file.read(1)
+
+
+@pytest.fixture
+def changes(tmp_path):
+    def between(before, after, left=0, tile=None, **overrides):
+        params = load_params(overrides={"output.report": False} | overrides)
+        first = write(tmp_path / "before.tif", before)
+        request = Request(first, tmp_path / f"out{tile}", params, Resources(tile=tile))
+        run(change_request(request, write(tmp_path / "after.tif", after, left)))
+        return labels_in(request.out)
+
+    return between
+
+
+def ground(bands=1):
+    fields = np.random.default_rng(0).uniform(0.05, 0.4, (bands, SIDE // 20, SIDE // 20))
+    return fields.repeat(20, axis=1).repeat(20, axis=2)
+
+
+def speckled(power, seed):
+    return power * np.random.default_rng(seed).gamma(4, 1 / 4, power.shape)
+
+
+def square(side):
+    inside = np.zeros((SIDE, SIDE), bool)
+    inside[10 : 10 + side, 15 : 15 + side] = True
+    return inside
+
+
+def dice(labels, changed):
+    return 2 * np.sum((labels == 2) & changed) / (np.sum(labels == 2) + changed.sum())
+
+
+@pytest.mark.parametrize("units", [lambda p: p, np.sqrt, lambda p: 10 * np.log10(p)])
+@pytest.mark.parametrize("side", [10, 60, 125])
+def test_radar_change_is_found_whether_rare_or_widespread(changes, units, side):
+    before, after = speckled(ground(), 1), speckled(ground() * np.where(square(side), 0.2, 1), 2)
+    assert dice(changes(units(before), units(after)), square(side)) > (0.95 if side > 10 else 0.75)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (ground(), ground()),
+        (np.zeros((SIDE, SIDE)), np.zeros((SIDE, SIDE))),
+        (speckled(ground(), 1), speckled(ground(), 2)),
+        (speckled(ground(), 1), 2 * speckled(ground(), 2)),
+        (speckled(ground(3), 1), speckled(ground(3), 2)),
+        [ndimage.uniform_filter(speckled(ground(), seed), (1, 3, 3)) for seed in (1, 2)],
+    ],
+    ids=["identical", "blank", "speckle", "recalibrated", "three bands", "correlated speckle"],
+)
+def test_noise_is_not_change(changes, before, after):
+    assert np.mean(changes(before, after) == 1) > 0.995
+
+
+def test_haze_and_sun_are_not_change(changes):
+    noise = np.random.default_rng(1).normal(0, 0.02, (2, 4, SIDE, SIDE))
+    felled = ground(4) + square(40) * np.reshape([0.03, 0.05, 0.1, -0.1], (4, 1, 1))
+    assert dice(changes(ground(4) + noise[0], 1.3 * felled + 0.05 + noise[1]), square(40)) > 0.95
+
+
+def test_dates_are_aligned_and_tiles_leave_no_seams(changes):
+    before, after = speckled(ground(), 1), speckled(ground() * np.where(square(60), 0, 1), 2)
+    before[:, 100:110, 40:50] = np.nan
+    labels = changes(before, after[..., 7:], left=7)
+    assert not labels[:, :7].any()
+    assert not labels[100:110, 40:50].any()
+    assert dice(labels, square(60)) > 0.95
+    assert_array_equal(changes(before, after[..., 7:], left=7, tile=48), labels)
+
+
+@pytest.mark.parametrize(
+    ("after", "options", "message"),
+    [
+        (ground(2), {}, "--bands"),
+        (10 * np.log10(ground()), {}, "decibels"),
+        (ground(), {"left": 1000}, "does not overlap"),
+        (ground(), {"segment.classes": 3}, "two classes"),
+    ],
+)
+def test_dates_that_cannot_be_compared_are_refused(changes, after, options, message):
+    with pytest.raises(InputError, match=message):
+        changes(ground(), after, **options)
+
+
+def test_command_names_and_scores_the_classes(tmp_path):
+    after = speckled(ground() * np.where(square(60), 5, 1), 2)
+    dates = write(tmp_path / "a.tif", speckled(ground(), 1)), write(tmp_path / "b.tif", after)
+    truth, out = write(tmp_path / "truth.tif", square(60)), tmp_path / "out"
+    with pytest.raises(SystemExit, match="0"):
+        main(["change", *map(str, dates), "--out", str(out), "--truth", str(truth)])
+    metrics = json.loads((out / "metrics.json").read_text())
+    assert [row["name"] for row in metrics["classes"]] == ["unchanged", "changed"]
+    assert metrics["accuracy"] > 0.99
+
+
+@pytest.mark.skipif(not SCENES.exists(), reason="the real scenes are not here")
+@pytest.mark.parametrize("name", ["ottawa", "bern", "sulzberger", "yellow_river"])
+def test_real_pairs_beat_flicm_on_the_log_ratio(changes, name):
+    before, after, ratio, truth = (
+        tifffile.imread(SCENES / f"sar_{name}" / f"{part}.tif")
+        for part in ("before", "after", "image", "truth")
+    )
+    flicm = fuzzyseg.segment(ratio, 2, method="flicm", impulse="never").labels
+    error = np.mean(changes(before, after) != truth)
+    assert error < np.mean(flicm != truth)
+    assert name != "ottawa" or error < 0.0166
