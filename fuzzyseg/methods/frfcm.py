@@ -12,7 +12,7 @@ from fuzzyseg.methods.neighbours import Flattened
 from fuzzyseg.preprocess.median import window_median
 from fuzzyseg.preprocess.step import Place
 
-REGROWTH = 8
+REGROWTH, REGROWTH_IN_VOLUMES = 16, 4
 """Steps of reconstruction. Run to its end it would reach any distance, and need any halo."""
 BOTTOM = f32(-1e30)
 
@@ -21,8 +21,12 @@ class FrFcm(Method):
     """Open and close by reconstruction, cluster, then median-filter the memberships."""
 
     @property
+    def regrowth(self) -> int:
+        return REGROWTH_IN_VOLUMES if self.grid.is_volume else REGROWTH
+
+    @property
     def filter_reach(self) -> Triple:
-        return add_reaches(*[self.grid.reach(1)] * 2 * (1 + REGROWTH), self.window_reach)
+        return add_reaches(*[self.grid.reach(1)] * 2 * (1 + self.regrowth), self.window_reach)
 
     def prepare(self, block: Block, place: Place) -> Field:
         flat = Flattened(block.valid.shape, self.grid.reach(1))
@@ -30,7 +34,8 @@ class FrFcm(Method):
         bands = flat.line(block.values, 0)
         for band in bands:
             # Closing is opening the negative.
-            band[:] = -_open(-_open(band, live, flat.offsets), live, flat.offsets)
+            opened = _open(band, live, flat.offsets, self.regrowth)
+            band[:] = -_open(-opened, live, flat.offsets, self.regrowth)
         return Field(flat.block(np.where(live, bands, f32(0))), block.valid)
 
     def finish(self, memberships: np.ndarray, field: Field) -> np.ndarray:
@@ -42,12 +47,12 @@ class FrFcm(Method):
         return kernels.to_device(np.divide(medians, total, out=raw.values, where=total > 0))
 
 
-def _open(band: np.ndarray, live: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+def _open(band: np.ndarray, live: np.ndarray, offsets: np.ndarray, steps: int) -> np.ndarray:
     """Erode, then grow back under the band. Nodata neither erodes nor carries growth."""
     ceiling, grown, spare = np.where(live, band, BOTTOM), *np.full((2, len(band)), BOTTOM)
     _dilate(np.where(live, -band, BOTTOM), np.full_like(band, -BOTTOM), offsets, grown)
     grown = np.where(live, -grown, BOTTOM)
-    for _ in range(REGROWTH):
+    for _ in range(steps):
         _dilate(grown, ceiling, offsets, spare)
         grown, spare = spare, grown
     return grown

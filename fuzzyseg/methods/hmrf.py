@@ -50,6 +50,10 @@ class Hmrf(IterativeMethod):
             field.values, classes.centres, classes.whiteners, classes.floors, FREEDOM
         )
 
+    def finish(self, memberships: np.ndarray, field: Field) -> np.ndarray:
+        """Neighbours echo one another, so their votes overstate the evidence. Count it by half."""
+        return kernels_for(self.device).soften(memberships)
+
     def sums(
         self,
         field: Field,

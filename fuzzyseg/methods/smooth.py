@@ -12,7 +12,7 @@ from fuzzyseg.methods.iterative import IterativeMethod
 from fuzzyseg.preprocess.step import Place
 from fuzzyseg.preprocess.windows import weighted_mean
 
-BETA = 3.0
+BETA = 4.0
 
 
 class Smooth(IterativeMethod):

@@ -52,17 +52,17 @@ class SegmentParams(Section):
     (`coarse_to_fine`), or wherever the ground is flat (`adaptive`)."""
     fuzziness: float = Field(2.0, gt=1, le=100)
     """The exponent `m` of the FCM family. Larger values give softer memberships."""
-    sweeps: int = Field(12, ge=1, le=256)
+    sweeps: int = Field(10, ge=1, le=256)
     """Sweeps over each tile for `hmrf`, `flicm` and `smooth`. The halo grows with them."""
     exact: bool = False
     """Iterate centres and memberships over every pixel, out of core, instead of a sample."""
     distance: Literal["squared", "absolute"] = "squared"
     """FLICM's distance. `absolute` copes better with impulses, worse with Gaussian noise."""
-    alpha: float | None = Field(None, ge=0)
+    alpha: float | None = Field(None, gt=0)
     """The neighbours' weight in `fcm_s`, `fcm_s1`, `fcm_s2` and `enfcm` (3.8 if unset), or the
     data's weight in `smooth` (1)."""
-    beta: float | None = Field(None, ge=0)
-    """How strongly neighbours agree in `hmrf` and `smooth` (1 if unset)."""
+    beta: float | None = Field(None, ge=0, le=8)
+    """How strongly neighbours agree in `hmrf` (1 if unset) and `smooth` (4)."""
     sigma_space: float = Field(2.0, gt=0)
     """In `smooth`, how fast a neighbour's weight falls with distance, in pixels."""
     sigma_mean: float = Field(1.5, gt=0)

@@ -29,7 +29,7 @@ class Pixels:
 
 @dataclass(frozen=True)
 class Ground:
-    """Three sizes of the sample: `probes` to start from, a `draft` to iterate on, and the `whole`."""
+    """The sample in three sizes: `probes` to start from, a `draft` to iterate on, the `whole`."""
 
     method: Method
     sample: Sample

@@ -17,8 +17,8 @@ def remarks(verdict: Verdict, raw: Sample, numbers: np.ndarray) -> Iterator[str]
         )
     if collar := _class_of_zero_collar(verdict, raw):
         yield (
-            f"Class {numbers[collar - 1]} is mostly pixels that are 0 in every band, and reaches the edge. "
-            "If they are empty rather than data, run again with --nodata 0."
+            f"Class {numbers[collar - 1]} is mostly pixels that are 0 in every band, and reaches "
+            "the edge. If they are empty rather than data, run again with --nodata 0."
         )
 
 

@@ -79,7 +79,7 @@ class Training:
         )
 
     def fit(self, device: str = "cpu", previous: FittedModel | None = None) -> FittedModel:
-        """Cluster the sample. With a `previous` model, start from its classes and keep their ids."""
+        """Cluster the sample. Given a `previous` model, start there and keep its class ids."""
         if self.scaling is None:
             return self.normalise().fit(device, previous)
         settings = self.params.segment

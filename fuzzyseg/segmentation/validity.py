@@ -43,11 +43,8 @@ def separation(verdict: Verdict) -> float:
     for k in range(len(centres)):
         own = labels == k + 1
         thin = (own & inner).sum() <= THIN * own.sum()
-        if (
-            own.sum() < min(5, len(labels) // 100)
-            or not own.any()
-            or (thin and _lies_between(centres, k))
-        ):
+        too_few = own.sum() <= min(4, len(labels) // 100)
+        if too_few or (thin and _lies_between(centres, k)):
             return 0.0
         groups.append(ground.points[:, own] if thin else ground.calm_points[:, own & inner])
     gaps = []

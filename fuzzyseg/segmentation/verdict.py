@@ -53,9 +53,10 @@ class Verdict:
         return np.flatnonzero(repeats | (self.sizes == 0)).tolist()
 
     def mean_cost(self) -> float:
-        costs, memberships = self.planes
-        total = np.einsum("kzyx,kzyx->zyx", costs, memberships) * self.pixels.counts
-        return float(total.sum(dtype=np.float64) / self.pixels.counts.sum())
+        """What the counted pixels themselves pay in the classes that they were given."""
+        labels, costs = self.labels.ravel(), self.planes[0]
+        pixels = np.flatnonzero(labels)
+        return float(costs.reshape(len(costs), -1)[labels[pixels] - 1, pixels].mean(dtype=float))
 
     def boundary_share(self) -> float:
         """The share of adjacent pairs of counted pixels whose classes differ."""

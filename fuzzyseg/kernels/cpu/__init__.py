@@ -3,7 +3,7 @@
 from numpy import asarray as to_host
 from numpy import ascontiguousarray as to_device
 
-from fuzzyseg.kernels.cpu.pixelwise import decide, distances, scale, student_costs
+from fuzzyseg.kernels.cpu.pixelwise import decide, distances, scale, soften, student_costs
 from fuzzyseg.kernels.cpu.sums import class_sums
 from fuzzyseg.kernels.cpu.wavefront import sweep
 
@@ -12,6 +12,7 @@ __all__ = [
     "decide",
     "distances",
     "scale",
+    "soften",
     "student_costs",
     "sweep",
     "to_device",

@@ -4,7 +4,7 @@ import numpy as np
 
 from fuzzyseg.core.box import Box
 from fuzzyseg.kernels.cpu.compiling import RUN, aligned_zeros, as_planes, kernel
-from fuzzyseg.kernels.formulas import f32, scaled, student_cost
+from fuzzyseg.kernels.formulas import TINY, f32, scaled, student_cost
 
 
 def scale(
@@ -63,6 +63,12 @@ def student_costs(
         aligned_zeros(wide.shape[2] + 2, RUN + 16),
     )
     return out
+
+
+def soften(memberships: np.ndarray) -> np.ndarray:
+    """Renormalised square roots, in place: the same ranking at twice the temperature."""
+    _soften(as_planes(memberships), aligned_zeros(RUN))
+    return memberships
 
 
 def decide(memberships: np.ndarray, box: Box) -> tuple[np.ndarray, np.ndarray]:
@@ -152,6 +158,20 @@ def _student_costs(
             floor = floors[k]
             for x in range(len(cost)):
                 cost[x] = student_cost(mahalanobis[x], floor, tail, freedom)
+
+
+@kernel
+def _soften(memberships: np.ndarray, total: np.ndarray) -> None:
+    for at in range(0, memberships.shape[1], RUN):
+        for k in range(len(memberships)):
+            row = memberships[k, at : at + RUN]
+            for x in range(len(row)):
+                row[x] = np.sqrt(row[x])
+                total[x] = (total[x] if k else TINY) + row[x]
+        for k in range(len(memberships)):
+            row = memberships[k, at : at + RUN]
+            for x in range(len(row)):
+                row[x] /= total[x]
 
 
 @kernel
