@@ -85,7 +85,9 @@ class Outputs:
 
     def _recorded(self) -> dict[str, set[str]]:
         """The hashes that our files may have. DVC restores `result.zarr`, but not the others."""
-        records = [read_attributes(self.folder / RESULT).get("outputs", {})]
+        records = []
+        with suppress(ValueError, KeyError, TypeError):
+            records.append(dict(json.loads(read_attributes(self.folder / RESULT)["outputs"])))
         for text in (self.folder.read(RECORD), (self.folder / WORK).read(LEDGER)):
             with suppress(ValueError, KeyError, TypeError):
                 records.append(dict(json.loads(text or b"")["outputs"]))

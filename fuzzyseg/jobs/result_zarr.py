@@ -35,7 +35,9 @@ def write_result(
         (folder / name).write(METADATA, _as_json(metadata))
 
     known = {key: value for key, value in asdict(grid).items() if value}
-    attributes = {"format_version": FORMAT_VERSION, "grid": known, "outputs": outputs}
+    # Nested values are JSON text, or xarray could not save the dataset as NetCDF.
+    nested = {"grid": json.dumps(known), "outputs": json.dumps(outputs)}
+    attributes = {"format_version": FORMAT_VERSION, **nested}
     consolidated = {"kind": "inline", "must_understand": False, "metadata": members}
     group = {"zarr_format": 3, "node_type": "group", "attributes": GENERATOR | attributes}
     folder.write(METADATA, _as_json(group | {"consolidated_metadata": consolidated}))

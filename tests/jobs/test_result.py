@@ -51,6 +51,8 @@ def test_result_zarr_opens_in_xarray_without_warnings(scene, out):
     assert result.labels[10:, 20:].rio.transform() == TRANSFORM * TRANSFORM.translation(20, 10)
     assert_allclose(result.memberships.sum("class"), true_classes() > 0, atol=1.6 / 255)
     assert_allclose(result.confidence, result.memberships.max("class"), atol=1e-6)
+    result.to_netcdf(out / "copy.nc")
+    assert_array_equal(xarray.load_dataset(out / "copy.nc").labels, result.labels)
 
 
 def test_tracked_files_are_the_same_bytes_wherever_they_are_made(scene, out, tmp_path):
