@@ -3,14 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fuzzyseg.params import Params
+from fuzzyseg.report.case import Case
 from fuzzyseg.report.page import percent
-from fuzzyseg.report.signs import Signs
-from fuzzyseg.segmentation.model import FittedModel
 
 
 class Rating(IntEnum):
@@ -29,18 +27,6 @@ class Finding(NamedTuple):
     """What was measured, whether or not it is a fault."""
     remedies: list[str]
     """As `--set` takes them."""
-
-
-@dataclass(frozen=True)
-class Case:
-    params: Params
-    """With the model's own `segment` section."""
-    model: FittedModel
-    metrics: Mapping[str, Any]
-    signs: Signs
-    unsure: float
-    """The share of pixels whose top membership is under a half."""
-    fitted_here: bool
 
 
 @dataclass(frozen=True)
@@ -72,37 +58,12 @@ def _only(remedies: Mapping[str, object]) -> list[str]:
     return [remedy for remedy, applies in remedies.items() if applies]
 
 
-def _fewer_classes(case: Case) -> dict[str, bool]:
-    return {f"segment.classes={case.model.classes - 1}": case.model.classes > 2}
-
-
-def _softer_than_usual(case: Case) -> dict[str, bool]:
-    segment = case.params.segment
-    return {"segment.fuzziness=2": segment.fuzziness > 2 and segment.method != "hmrf"}
-
-
-def _less_smoothing(case: Case) -> dict[str, object]:
-    segment, features, clean = case.params.segment, case.params.features, case.params.postprocess
-    return {
-        "segment.window=3": segment.window > 3,
-        **{f"features.{key}=0": getattr(features, key) for key in ("median", "gaussian")},
-        **{f"postprocess.{key}=0": getattr(clean, key) for key in ("opening", "closing", "smooth")},
-        **_softer_than_usual(case),
-        f"segment.sigma_space={segment.sigma_space / 2:g}": segment.method == "smooth",
-        f"segment.beta={(segment.beta or 1) / 2:g}": segment.method in ("hmrf", "smooth"),
-        "segment.method=hmrf": segment.method != "hmrf",
-    }
-
-
-def _filters_impulses(case: Case) -> bool:
-    return any(step.step == "switching_median" for step in case.model.steps)
-
-
 def _pure_noise(case: Case) -> Finding | None:
     structure, pairs = case.signs.structure, case.signs.pairs
     if pairs < 1000:
         return None
-    silent = structure < max(0.015, 3.5 / pairs**0.5)
+    # A few small targets leave no correlation either, but they stand far apart.
+    silent = structure < max(0.015, 3.5 / pairs**0.5) and case.nearest_classes[2] < 5
     evidence = f"Neighbouring input pixels have a correlation of {structure:.2f}"
     return Finding(
         "Pure noise",
@@ -166,7 +127,7 @@ def _fragments(case: Case) -> Finding:
         max(_rate(isolated / allowance, 0.03, 0.12), _rate(edges / allowance, 0.25, 0.45)),
         f"{percent(isolated)} of the pixels are unlike all their neighbours, and "
         f"{percent(edges)} of neighbouring pairs lie across a boundary.",
-        _only(remedies | _fewer_classes(case)),
+        _only(remedies | case.fewer_classes),
     )
 
 
@@ -176,7 +137,7 @@ def _class_of_noise(case: Case) -> Finding | None:
         return None
     label = min(cohesion, key=cohesion.__getitem__)
     remedies = {
-        "denoise.impulse=always": not _filters_impulses(case),
+        "denoise.impulse=always": all(step.step != "switching_median" for step in case.model.steps),
         "features.median=3": not case.params.features.median,
     }
     return Finding(
@@ -184,37 +145,36 @@ def _class_of_noise(case: Case) -> Finding | None:
         _rate(1 - cohesion[label], 0.75),
         f"In the most scattered class, {case.metrics['classes'][label - 1]['name']}, "
         f"{percent(cohesion[label], 0)} of a pixel's neighbours share its class.",
-        _only(remedies | _fewer_classes(case)),
+        _only(remedies | case.fewer_classes),
     )
 
 
-def _same_centres(case: Case) -> Finding:
-    model, overlap = case.model, case.metrics["validity"]["xie_beni"]
-    gaps = np.linalg.norm(model.scaled_centres[:, None] - model.scaled_centres, axis=2)
-    np.fill_diagonal(gaps, np.inf)
-    first, second = np.unravel_index(gaps.argmin(), gaps.shape)
-    # Xie and Beni's index is the classes' variance over the smallest squared gap.
-    gap = 0 if overlap is None else 1 / max(overlap, 1e-6) ** 0.5
-    rating = Rating.NEEDS_FIXING if gap < 0.5 and case.fitted_here else Rating.ACCEPTABLE
+def _same_centres(case: Case) -> Finding | None:
+    if not case.fitted_here:
+        return None
+    first, second, gap = case.nearest_classes
     distance = f"{gap:.2g}" if gap < 10 else "over 10"
-    remedies = {f"segment.restarts={4 * model.settings.restarts}": True}
+    evidence = (
+        f"The model's nearest classes, {first} and {second}, are {distance} deviations apart."
+    )
+    if empty := [str(index + 1) for index in np.flatnonzero(case.sizes == 0)]:
+        evidence += f" No pixel is in class {' or '.join(empty)}."
     return Finding(
         "Identical centres",
-        rating,
-        f"The nearest centres, of the model's classes {first + 1} and {second + 1}, are "
-        f"{distance} times the classes' spread apart.",
-        _only(_fewer_classes(case) | _softer_than_usual(case) | remedies),
+        Rating.NEEDS_FIXING if gap < 0.6 or empty else Rating.ACCEPTABLE,
+        evidence,
+        _only(case.fewer_classes | case.less_fuzziness | case.more_restarts),
     )
 
 
 def _weak_memberships(case: Case) -> Finding:
-    remedies = _softer_than_usual(case) or {}
-    remedies |= {"segment.fuzziness=1.5": 1.5 < case.params.segment.fuzziness <= 2}
+    segment = case.params.segment
+    harder = {"segment.fuzziness=1.5": 1.5 < segment.fuzziness <= 2 and segment.method != "hmrf"}
     return Finding(
         "Weak memberships",
         _rate(case.unsure, 0.3, 0.9),
         f"{percent(case.unsure)} of the pixels have a top membership under 0.5.",
-        _only(({} if case.model.method == "hmrf" else remedies) | _fewer_classes(case)),
+        _only(case.less_fuzziness | harder | case.fewer_classes),
     )
 
 
@@ -228,45 +188,37 @@ def _unsettled(case: Case) -> Finding | None:
     turns = np.diff(np.sign(np.diff([each.objective for each in model.history[-10:]])))
     swings = np.count_nonzero(turns) >= 4
     remedies = {
-        f"segment.max_rounds={4 * settings.max_rounds}": not swings,
+        f"segment.max_rounds={max(4 * settings.max_rounds, 200)}": not swings,
         "normalize.method=percentile": case.params.normalize.method != "percentile",
         f"segment.fuzziness={settings.fuzziness + 0.5:g}": swings and model.method != "hmrf",
-        f"segment.restarts={4 * settings.restarts}": True,
+        **case.more_restarts,
     }
     return Finding(
         "Oscillation" if swings else "An unfinished fit",
         _rate(moved, 0.003),
         f"After {rounds} rounds the centres still {'swung' if swings else 'moved'} by "
         f"{percent(moved, 2)} of their spread in each.",
-        _only(remedies | _fewer_classes(case)),
+        _only(remedies | case.fewer_classes),
     )
 
 
 def _lost_lines(case: Case) -> Finding:
     return Finding(
         "Blurred edges and lost lines",
-        _rate(case.signs.lost_lines, 0.01),
+        _rate(case.signs.lost_lines, 0.004),
         f"{percent(case.signs.lost_lines, 2)} of the pixels form lines or edges that plainly "
         "belong to another class than the map gives them.",
-        _only(_smaller_regions(case) | _less_smoothing(case)),
+        _only(case.less_smoothing),
     )
-
-
-def _smaller_regions(case: Case) -> dict[str, object]:
-    clean = case.params.postprocess
-    return {
-        "postprocess.min_size=0": clean.min_size,
-        "postprocess.fill_holes=false": clean.fill_holes,
-    }
 
 
 def _lost_targets(case: Case) -> Finding:
     return Finding(
         "Small targets missed",
-        _rate(case.signs.lost_spots, 0.003),
+        _rate(case.signs.lost_spots, 0.005),
         f"{percent(case.signs.lost_spots, 2)} of the pixels form small spots that plainly "
         "belong to another class than the map gives them.",
-        _only(_smaller_regions(case) | _less_smoothing(case)),
+        _only(case.less_smoothing),
     )
 
 

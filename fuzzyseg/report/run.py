@@ -8,8 +8,9 @@ import numpy as np
 from markupsafe import Markup
 from PIL import Image
 
+from fuzzyseg.report.case import Case
 from fuzzyseg.report.charts import Series, bar_chart, line_chart
-from fuzzyseg.report.diagnosis import Case, Diagnosis
+from fuzzyseg.report.diagnosis import Diagnosis
 from fuzzyseg.report.page import render
 from fuzzyseg.report.pictures import HEAT, NODATA, draw_classes, png
 from fuzzyseg.report.signs import Signs
@@ -25,9 +26,9 @@ def write_report(path: Path, run: Run) -> Diagnosis:
     survey, model, metrics = Survey(run), run.model, run.metrics
     params = run.params.model_copy(update={"segment": model.settings}) if run.given else run.params
     confidence = np.concatenate([view.confidence[view.valid] for view in survey.views])
-    signs = Signs.measure(survey.typical_patches(), metrics["classes"])
-    unsure = float(np.mean(confidence < 127))
-    diagnosis = Diagnosis.of(Case(params, model, metrics, signs, unsure, not run.given))
+    signs = Signs.measure(survey)
+    unsure, sizes = float(np.mean(confidence < 127)), run.digest.moments[0, :, 0]
+    diagnosis = Diagnosis.of(Case(params, model, metrics, signs, unsure, sizes, not run.given))
     page = render(
         "report.html",
         run=run,

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from fuzzyseg.report.survey import Patch
+from fuzzyseg.report.survey import Survey
+from fuzzyseg.report.views import View
 
 MOST_BANDS = 8
+PLAIN_STRUCTURE = 0.1
 FOREIGN, AT_HOME = 3.0, 1.5
 """In a class's deviations: further is unlike the class, and nearer is typical of it."""
 LINES = [[(dy * at, dx * at) for at in range(5)] for dy, dx in ((0, 1), (1, 0), (1, 1), (1, -1))]
@@ -20,7 +21,7 @@ class Signs:
     pairs: int
     """Of neighbouring classified pixels, among which `structure` was measured."""
     structure: float
-    """The strongest correlation between neighbours in the input: 0 for pure noise."""
+    """The correlation of neighbours in the first input band that shows any: 0 for pure noise."""
     cohesion: Mapping[int, float]
     """For each class seen often enough, the share of its pixels' neighbours that share it."""
     lost_lines: float
@@ -29,24 +30,38 @@ class Signs:
     """The same, for those that form small blocks instead."""
 
     @classmethod
-    def measure(cls, patches: Sequence[Patch], classes: Sequence[Mapping[str, Any]]) -> "Signs":
-        """`classes` is that of `metrics.json`."""
+    def measure(cls, survey: Survey) -> "Signs":
+        patches = survey.typical_patches()
         bands = slice(None, None, -(-len(patches[0].values) // MOST_BANDS))
         labels = _side_by_side([patch.labels for patch in patches])
         values = np.where(labels > 0, _side_by_side([p.values[bands] for p in patches]), 0)
         first, second = _neighbours(labels)
         paired = (first > 0) & (second > 0)
-        ends = np.bincount(np.append(first[paired], second[paired]), minlength=len(classes) + 1)
-        alike = 2 * np.bincount(first[paired & (first == second)], minlength=len(ends))
-        lost, total = _overruled(values, labels, classes, bands), max(np.count_nonzero(labels), 1)
+        ends = np.bincount(np.append(first[paired], second[paired]), minlength=256)
+        alike = 2 * np.bincount(first[paired & (first == second)], minlength=256)
+        unsmoothed = _side_by_side([patch.unsmoothed for patch in patches])
+        lost = _overruled(values, labels) * (unsmoothed != labels)
+        total = int(np.count_nonzero(labels)) or 1
         lines = np.logical_or.reduce([_in_shape(lost, line) for line in LINES])
         return cls(
             int(paired.sum()),
-            max(_correlation(*(end[paired] for end in _neighbours(band))) for band in values),
+            _structure(values, labels > 0, survey.main),
             {int(label): alike[label] / ends[label] for label in np.flatnonzero(ends >= 200)},
-            np.count_nonzero(lines) / total,
-            np.count_nonzero(_in_shape(lost, SQUARE) & ~lines) / total,
+            lines.sum() / total,
+            (_in_shape(lost, SQUARE) & ~lines).sum() / total,
         )
+
+
+def _structure(values: np.ndarray, valid: np.ndarray, view: View) -> float:
+    """The patches may all lie on featureless ground, so the overview gets a say too."""
+    strongest = 0.0
+    for bands, known in ((values, valid), (view.upright(view.picture), view.upright(view.valid))):
+        paired = np.logical_and(*_neighbours(known))
+        for band in bands:
+            strongest = max(strongest, _correlation(*(end[paired] for end in _neighbours(band))))
+            if strongest > PLAIN_STRUCTURE:
+                return strongest
+    return strongest
 
 
 def _side_by_side(planes: Sequence[np.ndarray]) -> np.ndarray:
@@ -70,31 +85,26 @@ def _correlation(first: np.ndarray, second: np.ndarray) -> float:
     return strongest
 
 
-def _overruled(
-    values: np.ndarray, labels: np.ndarray, classes: Sequence[Mapping[str, Any]], bands: slice
-) -> np.ndarray:
+def _overruled(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The class that a pixel is typical of, where it is unlike its own; 0 elsewhere."""
-    found = np.zeros_like(labels)
-    shapes = {
-        entry["class"]: np.array([entry["mean"], entry["spread"]], float)[:, bands, None]
-        for entry in classes
-        if entry["pixels"]
-    }
-
-    def distance(label: int, pixels: np.ndarray) -> np.ndarray:
-        mean, spread = shapes[label]
-        # A class without any spread is unlike every other value.
-        spread = np.maximum(spread, 1e-4 * np.abs(mean) + 1e-30)
-        return np.sqrt((((pixels - mean) / spread) ** 2).mean(axis=0))
-
-    foreign = np.zeros(labels.shape, bool)
-    for label in shapes:
-        foreign[labels == label] = distance(label, values[:, labels == label]) > FOREIGN
+    found, foreign = np.zeros_like(labels), np.zeros(labels.shape, bool)
+    shapes = {}
+    for label in np.flatnonzero(np.bincount(labels.ravel())[1:]) + 1:
+        members = values[:, labels == label].astype(np.float32)
+        # Quartiles, since the very pixels sought would inflate a standard deviation.
+        ranked = np.sort(members[:, :: members.shape[1] // 2000 + 1])
+        low, middle, high = (ranked[:, [ranked.shape[1] * n // 4]] for n in (1, 2, 3))
+        shapes[label] = middle, np.maximum((high - low) / 1.349, 1e-4 * np.abs(middle) + 1e-9)
+        foreign[labels == label] = _deviations(members, *shapes[label]) > FOREIGN
     if shapes:
-        distances = np.array([distance(label, values[:, foreign]) for label in shapes])
+        distances = np.array([_deviations(values[:, foreign], *each) for each in shapes.values()])
         nearest = np.array(list(shapes))[distances.argmin(axis=0)]
         found[foreign] = nearest * (distances.min(axis=0) < AT_HOME)
     return found
+
+
+def _deviations(pixels: np.ndarray, middle: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.square((pixels - middle) / spread, dtype=np.float64).mean(axis=0))
 
 
 def _in_shape(labels: np.ndarray, shape: Sequence[tuple[int, int]]) -> np.ndarray:

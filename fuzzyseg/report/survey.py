@@ -1,6 +1,6 @@
 """What the report sees of a run: overviews from the labelling pass, and a few small crops."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -16,13 +16,15 @@ from fuzzyseg.report.views import View, in_255ths
 from fuzzyseg.segmentation.digest import Digest, Overview, overview_lattices
 from fuzzyseg.segmentation.labelling import Labeller
 from fuzzyseg.segmentation.model import FittedModel
-from fuzzyseg.segmentation.overview import OVERVIEW_SIDE, Lattice, picture_of, planes_through
+from fuzzyseg.segmentation.overview import Lattice, picture_of, planes_through
 from fuzzyseg.tiling.layers import ClassMap
 from fuzzyseg.tiling.runner import Runner
 
 CROP_SIDE = 128
 """It divides the blocks of tiled files, so that a crop decodes only one."""
 DOUBTFUL_CROPS, TYPICAL_CROPS = 4, 6
+RELABELLED_PIXELS = 512**2
+SMOOTHING_STEPS = ("median", "gaussian", "bilateral")
 
 
 class Run(Protocol):
@@ -50,6 +52,8 @@ class Patch(NamedTuple):
 
     values: np.ndarray
     labels: np.ndarray
+    unsmoothed: np.ndarray
+    """The class that each pixel would get on its own."""
 
 
 @dataclass(frozen=True)
@@ -58,34 +62,36 @@ class Survey:
 
     @cached_property
     def _overviews(self) -> Mapping[Lattice, Overview]:
+        """Those of the labelling pass, narrowed to the data where they show only a speck of it."""
         run, grid = self.run, self.run.mosaic.grid
         lattices = overview_lattices(grid, run.model.classes)
         overviews = dict(zip(lattices, run.digest.overviews, strict=True))
-        if boxes := self._closer_look(overviews):
-            return {
-                (at := Lattice.over(box)): Overview.of_tile(
-                    run.labeller, at, box, run.labeller.label(box)
-                )
-                for box in boxes
-            }
-        return overviews
-
-    def _closer_look(self, overviews: Mapping[Lattice, Overview]) -> list[Box]:
-        """Where the data is, if the overviews miss it or show it only as a speck."""
-        grid, anchor = self.run.mosaic.grid, tuple(self.run.digest.anchor.tolist())
-        point = Box(*(slice(at, at + 1) for at in anchor))
+        anchor = tuple(run.digest.anchor.tolist())
         if not any(overview.labels.any() for overview in overviews.values()):
-            near = point.padded((CROP_SIDE,) * 3, grid.shape)
-            return [plane.overlap(near) or near for plane in planes_through(grid, anchor)]
+            near = Box(*(slice(at, at + 1) for at in anchor)).padded((CROP_SIDE,) * 3, grid.shape)
+            return self._relabelled(
+                each.overlap(near) or near for each in planes_through(grid, anchor)
+            )
         if grid.is_volume:
-            return []
+            return overviews
         ((lattice, overview),) = overviews.items()
-        spans = [slice(0, 1)]
-        for axis, at, others in zip(lattice[1:], anchor[1:], ((0, 2), (0, 1)), strict=True):
-            first, last = np.flatnonzero(overview.labels.any(axis=others))[[0, -1]]
-            spans.append(slice(min(axis[first], at), max(axis[last], at) + 1))
-        extent = Box(*spans).padded((0, lattice.y.step - 1, lattice.x.step - 1), grid.shape)
-        return [extent] if extent.size <= min(grid.size / 8, OVERVIEW_SIDE**2) else []
+        extent = _extent(lattice, overview.labels, anchor)
+        if extent.size > grid.size / 8:
+            return overviews
+        if extent.size <= RELABELLED_PIXELS:
+            return self._relabelled([extent])
+        return {
+            lattice.inside(extent): Overview(*(a[..., *lattice.place(extent)] for a in overview))
+        }
+
+    def _relabelled(self, boxes: Iterable[Box]) -> dict[Lattice, Overview]:
+        labeller = self.run.labeller
+        return {
+            Lattice.over(box): Overview.of_tile(
+                labeller, Lattice.over(box), box, labeller.label(box)
+            )
+            for box in boxes
+        }
 
     @cached_property
     def views(self) -> list[View]:
@@ -111,8 +117,7 @@ class Survey:
     def doubtful_crops(self) -> list[View]:
         """The squares of the main view with the most confidence missing, worst first."""
         view, run = self.main, self.run
-        longest = max(len(axis) * axis.step for axis in view.lattice)
-        side = min(max(longest // 4, 32), CROP_SIDE)
+        side = min(max(max(view.lattice.box.shape) // 4, 32), CROP_SIDE)
         squares, doubts = _squares(view, (255 - view.confidence) * view.valid, side)
         counts = _squares(view, view.valid, side)[1]
         # A sliver of data with one doubtful pixel should not win.
@@ -131,10 +136,35 @@ class Survey:
         filled = np.flatnonzero(counts >= counts.max() / 4)
         drawn = squares.apart(np.random.default_rng(0).permutation(filled))
         run, upright = self.run, self.main.upright
+        groups = run.params.postprocess.groups(run.model.classes)
+        merged = np.zeros(run.model.classes, np.uint8)
+        for label, group in enumerate(groups, 1):
+            merged[np.subtract(group, 1)] = label
+        plain = Labeller(run.mosaic, _without_smoothing(run.model), run.labeller.device)
         return [
-            Patch(upright(run.mosaic.read(box).values), upright(run.final.labels[box]))
+            Patch(
+                upright(run.mosaic.read(box).values),
+                upright(run.final.labels[box]),
+                upright(merged[plain.costs(box).argmin(axis=0)]),
+            )
             for box in islice(drawn, TYPICAL_CROPS)
         ]
+
+
+def _without_smoothing(model: FittedModel) -> FittedModel:
+    steps = tuple(step for step in model.steps if step.step not in SMOOTHING_STEPS)
+    method = "fcm" if model.covariances is None else model.method
+    settings = model.settings.model_copy(update={"method": method, "sweeps": 1})
+    return model.model_copy(update={"steps": steps, "settings": settings})
+
+
+def _extent(lattice: Lattice, labels: np.ndarray, anchor: Sequence[int]) -> Box:
+    """The box around a flat overview's data and the anchor, with what the strides may skip."""
+    spans = [slice(0, 1)]
+    for axis, at, others in zip(lattice[1:], anchor[1:], ((0, 2), (0, 1)), strict=True):
+        first, last = np.flatnonzero(labels.any(axis=others))[[0, -1]]
+        spans.append(slice(min(axis[first], at), max(axis[last], at) + 1))
+    return Box(*spans).padded((0, lattice.y.step - 1, lattice.x.step - 1), lattice.box.stop)
 
 
 @dataclass(frozen=True)

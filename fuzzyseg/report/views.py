@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from PIL import Image
 
 from fuzzyseg.core.grid import Grid
 from fuzzyseg.core.legend import Legend
@@ -38,14 +37,14 @@ class View:
         """The axis that is cut, then those that run down and across the screen."""
         cut = self.lattice.shape.index(1)
         others = [axis for axis in range(3) if axis != cut]
-        if self._directions is not None:
-            others.sort(key=lambda axis: -np.abs(self._directions[axis]).argmax())
+        if (directions := self._directions) is not None:
+            others.sort(key=lambda axis: -np.abs(directions[axis]).argmax())
         return [cut, *others]
 
     @property
     def true_aspect(self) -> float:
         """Width over height, in the units of the voxel spacing."""
-        sides = [len(axis) * axis.step for axis in self.lattice] * np.array(self.grid.spacing)
+        sides = np.multiply(self.lattice.box.shape, self.grid.spacing)
         return sides[self.axes[2]] / sides[self.axes[1]]
 
     @property
@@ -54,14 +53,18 @@ class View:
 
     @property
     def title(self) -> str:
-        cut, *others = self.axes
-        spans = [(self.lattice[axis][0], self.lattice[axis][-1]) for axis in others]
-        if not self.grid.is_volume:
-            return "Rows {}–{}, columns {}–{}".format(*spans[0], *spans[1])
-        name = "Slice"
-        if self._directions is not None:
-            name = f"{ANATOMICAL_PLANES[np.abs(self._directions[cut]).argmax()]} slice"
-        return f"{name} at {'zyx'[cut]} = {self.lattice[cut].start}"
+        (cut, *others), box = self.axes, self.lattice.box
+        names = "zyx" if self.grid.is_volume else ("", "rows", "columns")
+        parts = [
+            f"{names[axis]} {box[axis].start}–{box[axis].stop - 1}"
+            for axis in others
+            if box[axis] != self.grid.box[axis]
+        ]
+        if self.grid.is_volume:
+            facing = None if self._directions is None else np.abs(self._directions[cut]).argmax()
+            name = "slice" if facing is None else f"{ANATOMICAL_PLANES[facing]} slice"
+            parts.insert(0, f"{name} at {names[cut]} = {box[cut].start}")
+        return ", ".join(parts).capitalize() or "The whole scene"
 
     def upright(self, values: np.ndarray) -> np.ndarray:
         """As (…, row, column). A body has its head, or else its face, up, and its right right."""
@@ -96,11 +99,8 @@ class Painter:
         return data_uri(draw_scene(_thinned(view, view.picture, side), self.stretch))
 
     def classes(self, view: View, side: int | None = None) -> str:
-        return data_uri(self.class_image(view, side))
-
-    def class_image(self, view: View, side: int | None = None) -> Image.Image:
         labels, valid = (_thinned(view, each, side) for each in (view.labels, view.valid))
-        return draw_classes(labels, valid, self.legend)
+        return data_uri(draw_classes(labels, valid, self.legend))
 
     def heat(self, view: View, fractions: np.ndarray, side: int | None = None) -> str:
         return data_uri(

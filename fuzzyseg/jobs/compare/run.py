@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 
@@ -30,13 +29,20 @@ def compare(plan: Plan, progress: Progress = no_progress) -> Comparison:
     """What `fuzzyseg compare` does: write `compare.html`, `compare.csv` and `params.yaml`."""
     plan.variants(plan.params)  # A mistyped key is refused before any pixel is read.
     scene, out = Scene.open(plan, plan.params), folder_at(plan.out)
-    with open_workspace(out) as workspace, _each_note_once() as notes:
+    with open_workspace(out) as workspace, _Notes() as notes:
         files.check(out, workspace)
+        for note in scene.mosaic.notes:
+            logger.warning(note)
         if crop := _crop_of(scene):
             logger.warning(f"Only a part of the scene is compared: --crop {crop}.")
         gallery = Gallery()
-        entries = list(_entries(plan, scene, gallery, progress))
-        comparison = Comparison(entries, plan.seeds, scene.truth and scene.truth.source, notes)
+        entries = list(_entries(plan, scene, gallery, notes, progress))
+        comparison = Comparison(
+            entries,
+            plan.seeds,
+            scene.truth.source if scene.truth else None,
+            list(notes.said.values()),
+        )
 
         page = comparison_page(comparison, scene.mosaic, gallery)
         winner = "".join(f"{line}\n" for line, _ in yaml_lines(comparison.winner.variant.params))
@@ -47,13 +53,15 @@ def compare(plan: Plan, progress: Progress = no_progress) -> Comparison:
     return comparison
 
 
-def _entries(plan: Plan, base: Scene, gallery: Gallery, progress: Progress) -> Iterator[Entry]:
+def _entries(
+    plan: Plan, base: Scene, gallery: Gallery, notes: "_Notes", progress: Progress
+) -> Iterator[Entry]:
     variants = plan.variants(_with_class_count(plan, base))
     for variant in variants:
         check(variant.params.postprocess, None, base.mosaic.grid)
     done, total = 0, len(variants) * (len(plan.noises) + 1)
     for variant in variants:
-        params, outcomes = variant.params, {}
+        params, outcomes, notes.setting = variant.params, {}, variant.name
         shared = (params.input, params.evaluate) == (plan.params.input, plan.params.evaluate)
         try:
             scene = base if shared else Scene.open(plan, params, like=base)
@@ -86,18 +94,23 @@ def _crop_of(scene: Scene) -> str:
     return f"{column},{row},{width},{height}{slices}" * (scene.box != scene.whole.grid.box)
 
 
-@contextmanager
-def _each_note_once() -> Iterator[list[str]]:
-    """Trials would repeat what is said of the scene. The list gathers it for the page."""
-    notes: list[str] = []
+class _Notes(logging.Filter):
+    """Says each thing once, which every trial would repeat, and keeps it for the page."""
 
-    def is_new(record: logging.LogRecord) -> bool:
-        if new := record.getMessage() not in notes:
-            notes.append(record.getMessage())
-        return new
+    def __init__(self) -> None:
+        self.said: dict[str, str] = {}
+        self.setting = ""
 
-    logger.addFilter(is_new)
-    try:
-        yield notes
-    finally:
-        logger.removeFilter(is_new)
+    def filter(self, record: logging.LogRecord) -> bool:
+        if (message := record.getMessage()) in self.said:
+            return False
+        record.msg, record.args = f"With {self.setting}: {message}" if self.setting else message, ()
+        self.said[message] = record.msg
+        return True
+
+    def __enter__(self) -> "_Notes":
+        logger.addFilter(self)
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        logger.removeFilter(self)

@@ -46,7 +46,7 @@ def run_trials(
             labels = np.reshape(result.labels, valid.shape)
             trials.append(
                 Trial(
-                    reference and _error(labels, mosaic, valid, reference, judging),
+                    _error(labels, mosaic, valid, reference, judging) if reference else None,
                     bits_saved(labels, valid, levels),
                     len(result.model.history),
                     seconds,

@@ -1,0 +1,103 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import fuzzyseg
+from fuzzyseg.cli import main
+from fuzzyseg.io import as_mosaic
+from fuzzyseg.params.loading import load_params
+from tests.report.scenes import noisy, regions, write
+
+MARKUP = "<img src=x onerror=alert(1)>{{7*7}}"
+
+
+def share_in_colour(picture):
+    """Of the columns of a screenshot. The input is grey, and the classes are not."""
+    pixels = np.asarray(Image.open(io.BytesIO(picture)).convert("RGB"), int)
+    return (np.median(np.ptp(pixels, axis=2), axis=0) > 20).mean()
+
+
+def test_a_run_writes_a_page_with_every_section(tmp_path, visit):
+    truth = regions()
+    scene, labelled = write(tmp_path / "a.tif", noisy(truth)), write(tmp_path / "t.tif", truth)
+    with pytest.raises(SystemExit, match="0"):
+        main(["run", str(scene), "--out", str(tmp_path / "out"), "--truth", str(labelled)])
+    page = visit(tmp_path / "out" / "report.html")
+
+    assert page.inner_text("#rating") == "Acceptable"
+    assert page.inner_text("#legend tr:last-child").split() == ["Classified", "164"]  # hectares
+    counts = [
+        int(cell.replace(",", "")) for cell in page.locator("#confusion td").all_inner_texts()
+    ]
+    assert np.reshape(counts, (3, 3)).sum(axis=1).tolist() == np.bincount(truth.flat)[1:].tolist()
+    assert page.locator("#crops img").count() == 12
+    assert page.locator("#memberships img").count() == 3
+    assert page.locator("#spectra polyline").count() == 3
+    assert page.locator("#convergence polyline").count() == 2
+    assert page.inner_text("#selection .best td") == "3"
+    assert "segment" in page.inner_text("#timings")
+
+
+def test_the_swipe_follows_the_mouse_and_the_keyboard(report, visit):
+    page = visit(report(noisy(regions())).path)
+    swipe = page.locator(".swipe")
+    box = swipe.bounding_box()
+    assert share_in_colour(swipe.screenshot()) == pytest.approx(0.5, abs=0.03)
+
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 50)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] / 5, box["y"] + 50)
+    page.mouse.up()
+    assert share_in_colour(swipe.screenshot()) == pytest.approx(0.8, abs=0.03)
+    page.keyboard.press("End")
+    assert share_in_colour(swipe.screenshot()) < 0.03
+
+
+def test_markup_in_names_stays_text(tmp_path, report, visit):
+    mosaic = as_mosaic(write(tmp_path / f"{MARKUP}.tif", noisy(np.stack([regions()] * 2))))
+    mosaic.band_names = (MARKUP, "</svg><b>")
+    page = visit(report(mosaic, {"output.names": {1: MARKUP, 2: "</title></pre>"}}).path)
+
+    assert page.inner_text("h1") == f"{MARKUP}.tif"
+    assert MARKUP in page.inner_text("#legend")
+    assert MARKUP in page.inner_text("#spectra .key")
+    assert page.locator("img[src=x], b").count() == 0
+
+
+def test_the_parameters_shown_load_as_the_ones_used(tmp_path, report, visit):
+    settings = {"postprocess.min_size": 8, "segment.tolerance": 1e-5, "output.names": {2: "a: #b"}}
+    done = report(noisy(regions()), settings)
+    (tmp_path / "copied.yaml").write_text(visit(done.path).inner_text("pre"))
+    assert load_params(tmp_path / "copied.yaml").model_dump() == done.job.params.model_dump()
+
+
+@pytest.mark.parametrize(
+    ("image", "settings"),
+    [
+        (np.arange(6.0).reshape(2, 3), {"segment.classes": 2}),
+        (noisy(regions((1, 300))), {}),
+        (noisy(regions((3000, 6))), {}),
+        (noisy(np.stack([regions((40, 40))] * 200)), {}),
+        (noisy(regions()), {"segment.classes": 40, "segment.method": "kmeans"}),
+        (noisy(regions()), {"postprocess.merge": [1, 2, 3]}),
+        (noisy(regions(), 0.3), {"segment.method": "fcm", "postprocess.min_confidence": 1}),
+    ],
+    ids=["tiny", "one row", "strip", "200 bands", "40 classes", "all merged", "unassigned"],
+)
+def test_awkward_scenes_fit_a_phone(report, visit, image, settings):
+    done = report(image, settings)
+    page = visit(done.path, width=360)
+    assert page.locator("#memberships img").count() == done.job.final.classes
+
+
+def test_a_result_draws_itself_in_a_notebook(tmp_path, visit):
+    truth = regions()
+    html = fuzzyseg.segment(noisy(truth, 0.01), 3)._repr_html_()
+    (tmp_path / "cell.html").write_text(f"<meta charset=utf-8><h1>Outside</h1>{html}")
+    page = visit(tmp_path / "cell.html")
+
+    assert f"class 2 · {(truth == 2).mean():.1%}" in page.inner_text(".key")
+    assert share_in_colour(page.locator(".swipe").screenshot()) == pytest.approx(0.5, abs=0.03)
+    assert page.evaluate("getComputedStyle(document.querySelector('h1')).fontSize") == "32px"

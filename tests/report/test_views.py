@@ -1,0 +1,80 @@
+import io
+
+import nibabel
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from PIL import Image
+
+from fuzzyseg.io import as_mosaic
+from tests.report.scenes import noisy, regions
+
+QUICK = {"segment.method": "kmeans"}
+
+
+@pytest.mark.parametrize("clean_up", [{}, {"postprocess.min_size": 30}])
+def test_the_overview_is_the_map_at_a_stride_whatever_the_tiles(report, clean_up):
+    image = noisy(regions((40, 2100)), 0.1)
+    done = report(image, QUICK | clean_up, tile=256)
+    (view,) = done.views
+    assert_array_equal(view.labels, done.labels[..., ::3])
+    assert_array_equal(view.picture[0, 0], image[:, ::3])
+    assert Image.open(io.BytesIO(done.thumbnail)).size == (256, 32)
+
+
+def test_the_first_crop_is_the_doubtful_place_at_full_resolution(report):
+    image = noisy(np.tile(regions(), (2, 10)), 0.01)
+    image[140:240, 650:750] = 0.35
+    crop = report(image, {"segment.method": "fcm"}).crops[0]
+    assert crop.title == "Rows 128–255, columns 640–767"
+    assert_array_equal(crop.picture[0, 0], image[128:256, 640:768])
+
+
+def test_the_page_does_not_grow_with_the_mosaic(report):
+    sizes = []
+    for repeats in (8, 24):
+        image = np.tile(noisy(regions()), (repeats, repeats))
+        done = report(image, QUICK)
+        sizes.append(done.path.stat().st_size)
+    assert sizes[1] < 1.5 * sizes[0]
+
+
+@pytest.mark.parametrize("rows", [slice(901, 961), slice(901, 902)], ids=["speck", "unseen"])
+def test_a_nearly_empty_mosaic_is_shown_where_its_data_is(report, rows):
+    image = np.full((2100, 1100), np.nan, np.float32)
+    image[rows, 501:601] = noisy(regions((60, 100)))[: rows.stop - rows.start]
+    (view,) = report(image, QUICK).views
+    assert view.valid.sum() == np.isfinite(image).sum()
+    assert view.valid.size < 300**2
+
+
+def test_a_volume_has_three_slices_in_true_proportions(report, visit):
+    volume = noisy(regions((12, 40, 60)))
+    done = report(as_mosaic(volume, band_axis=None, spacing=(5, 1, 0.5)), QUICK, tile=32)
+    slices = done.labels[6], done.labels[:, 20], done.labels[:, :, 30]
+    for view, expected in zip(done.views, slices, strict=True):
+        assert_array_equal(view.upright(view.labels), expected)
+    boxes = [swipe.bounding_box() for swipe in visit(done.path).locator(".swipe").all()]
+    ratios = [box["width"] / box["height"] for box in boxes]
+    assert ratios == pytest.approx([30 / 40, 30 / 60, 40 / 60], abs=0.01)
+
+
+def test_anatomy_is_upright_however_it_is_stored(tmp_path, report):
+    body = nibabel.Nifti1Image(noisy(regions((21, 25, 29))), np.diag([1.0, 2, 3, 1]))
+    body.to_filename(tmp_path / "ras.nii")
+    body.as_reoriented([[2, -1], [0, -1], [1, 1]]).to_filename(tmp_path / "turned.nii")
+    shown = [
+        {view.title.split()[0]: view.upright(view.picture)[0] for view in done.views}
+        for done in (report(tmp_path / name, QUICK) for name in ("ras.nii", "turned.nii"))
+    ]
+    for slices in shown:
+        assert_array_equal(slices["Coronal"], body.dataobj[:, 12].T[::-1])
+        assert_array_equal(slices["Axial"], body.dataobj[:, :, 14].T[::-1])
+        assert_array_equal(slices["Sagittal"], body.dataobj[10].T[::-1])
+
+
+def test_a_volume_that_is_empty_in_the_middle_is_cut_through_its_data(report):
+    volume = np.full((30, 40, 40), np.nan, np.float32)
+    volume[:8, :12, :12] = noisy(regions((8, 12, 12)))
+    done = report(as_mosaic(volume, band_axis=None), QUICK)
+    assert [view.valid.sum() for view in done.views] == [144, 96, 96]
