@@ -9,7 +9,8 @@ import numpy as np
 from fuzzyseg.core.grid import Spacing
 from fuzzyseg.core.mosaic import Mosaic
 from fuzzyseg.io import as_mosaic, like_input
-from fuzzyseg.io.arrays import ArrayMosaic
+from fuzzyseg.io.arrays import ArrayMosaic, GpuMosaic, is_on_gpu
+from fuzzyseg.kernels import kernels_for
 from fuzzyseg.params import Params
 from fuzzyseg.params.keywords import read_keywords
 from fuzzyseg.params.resources import Resources
@@ -42,12 +43,13 @@ class Model(FittedModel):
     ) -> Result:
         """Label an image with these classes. The arguments are those of `segment`."""
         params, resources = read_keywords(options, frozen=self.settings)
+        resources = _suited(resources, image)
         mosaic = as_mosaic(image, params.input, band_axis, spacing)
         self.check_bands(mosaic)
         model = self.model_copy(update={"settings": params.segment})
         if any(step.per_scene for step in model.steps):
             model = adapt(model, sample_scene(model, mosaic, params.seed, _runner(resources)))
-        return _label(image, Labeller(mosaic, model, resources.device), params, resources)
+        return _label(image, _labeller(mosaic, model, resources), params, resources)
 
 
 def fit(
@@ -60,6 +62,7 @@ def fit(
 ) -> Model:
     """Find an image's classes without labelling it. The arguments are those of `segment`."""
     params, resources = read_keywords(options, classes=classes)
+    resources = _suited(resources, image)
     mosaic = as_mosaic(image, params.input, band_axis, spacing)
     return _public(_train(mosaic, params, resources).model)
 
@@ -76,7 +79,7 @@ def segment(
 
     Parameters
     ----------
-    image : array, DataArray, path or list of paths
+    image : array, CuPy array, DataArray, path or list of paths
         `(y, x)` or `(band, y, x)`. NaN and masked values are nodata. It is never modified.
     classes : int or "auto", optional
         Chosen from the data if not given.
@@ -87,7 +90,7 @@ def segment(
     **options
         Any parameter by its last name, such as `method="flicm"`, `window=5` or `min_size=8`;
         a whole section, such as `features={"lab": 1}`; `params`, a file or a mapping; `preset`;
-        and `tile`, `workers`, `memory` or `device`, which never change the result.
+        `tile`, `workers` or `memory`, which never change the result; and `device`.
 
     Raises
     ------
@@ -95,9 +98,26 @@ def segment(
         A `ValueError` that names the bad input and the way out.
     """
     params, resources = read_keywords(options, classes=classes)
+    resources = _suited(resources, image)
     mosaic = as_mosaic(image, params.input, band_axis, spacing)
     check(params.postprocess, None, mosaic.grid)
     return _label(image, _train(mosaic, params, resources), params, resources)
+
+
+def _suited(resources: Resources, image: Any) -> Resources:
+    """Refuses a device that is missing, and leaves an image on a GPU to that GPU."""
+    if is_on_gpu(image) and "device" not in resources.model_fields_set:
+        resources = resources.model_copy(update={"device": "cuda"})
+    kernels_for(resources.device)
+    if is_on_gpu(image) and resources.device == "cuda":
+        # There is no reading to overlap, and only this thread knows the caller's GPU and stream.
+        return resources.model_copy(update={"workers": 1})
+    return resources
+
+
+def _labeller(mosaic: Mosaic, model: FittedModel, resources: Resources) -> Labeller:
+    home = resources.device if isinstance(mosaic, GpuMosaic) else "cpu"
+    return Labeller(mosaic, model, resources.device, home=home)
 
 
 def _runner(resources: Resources) -> Runner:
@@ -114,11 +134,12 @@ def _train(mosaic: Mosaic, params: Params, resources: Resources) -> Labeller:
     model = Training.start([mosaic], params, runner).denoise().normalise().fit(resources.device)
     for note in (*mosaic.notes, *model.notes):
         log.warning(note)
-    labeller = Labeller(mosaic, model, resources.device)
+    labeller = _labeller(mosaic, model, resources)
     if not params.segment.exact:
         return labeller
     require_memory(8 * model.classes * mosaic.grid.size, resources)
-    scratch = MemoryStore(Tiles(mosaic.grid.shape, mosaic.grid.shape))
+    home = kernels_for(labeller.home)
+    scratch = MemoryStore(Tiles(mosaic.grid.shape, mosaic.grid.shape), home.zeros, home.to_device)
     return iterate_whole_mosaic(labeller, scratch, _runner(resources))
 
 
@@ -128,11 +149,8 @@ def _label(image: Any, labeller: Labeller, params: Params, resources: Resources)
 
     def run(with_memberships: bool) -> ClassMap:
         plan = plan_tiles(grid, labeller.planes, labeller.halo, resources)
-        store, runner, classes = (
-            MemoryStore(plan.tiles),
-            Runner(plan.workers),
-            labeller.model.classes,
-        )
+        home, runner = kernels_for(labeller.home), Runner(plan.workers)
+        store, classes = MemoryStore(plan.tiles, home.zeros, home.to_host), labeller.model.classes
         require_memory(grid.size * (6 + 4 * classes * with_memberships), resources)
         raw = ClassMap(
             plan.tiles,
@@ -142,10 +160,11 @@ def _label(image: Any, labeller: Labeller, params: Params, resources: Resources)
             store.create_fractions("memberships", classes) if with_memberships else None,
         )
         runner.run(partial(label_tile, labeller, raw), plan.tiles, "Segmenting")
-        return postprocess(raw, params.postprocess, grid, store, store, runner, labeller)
+        on_host = MemoryStore(plan.tiles)
+        return postprocess(raw, params.postprocess, grid, on_host, on_host, runner, labeller)
 
     def shaped(layer: Any) -> np.ndarray:
-        values = layer[grid.box]
+        values = layer.array
         return like_input(image, values if grid.is_volume else values[..., 0, :, :], grid)
 
     # The caller may change an array later, so its memberships cannot wait.
@@ -158,4 +177,5 @@ def _label(image: Any, labeller: Labeller, params: Params, resources: Resources)
         _public(labeller.model),
         labeller.mosaic,
         lambda: shaped(final.memberships or run(with_memberships=True).memberships),
+        params,
     )

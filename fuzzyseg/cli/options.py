@@ -85,10 +85,13 @@ def params_from(
 
 def resources_from(**options: object) -> "Resources":
     """From `tile`, `workers`, `memory`, `scheduler` and `device`."""
+    from fuzzyseg.kernels import kernels_for
     from fuzzyseg.params.loading import validated
     from fuzzyseg.params.resources import Resources
 
-    return validated(Resources, _given(options))
+    resources = validated(Resources, _given(options))
+    kernels_for(resources.device)  # Refuses a missing GPU before any work.
+    return resources
 
 
 def _given(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -38,3 +38,7 @@ class Mosaic(ABC):
     @abstractmethod
     def read(self, box: Box) -> Block:
         """The pixels of a box that lies inside the grid, in the input's physical units."""
+
+    def read_in_place(self, box: Box) -> Block:
+        """Like `read`, but pixels that are kept on a GPU stay there."""
+        return self.read(box)

@@ -9,9 +9,11 @@ import numpy as np
 from fuzzyseg.core.box import Box
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.grid import Grid
+from fuzzyseg.core.mosaic import Block
 from fuzzyseg.io.chunked import ChunkedMosaic
 from fuzzyseg.io.lease import Lease
 from fuzzyseg.io.stored import COLOURS, Band, StoredMosaic, plain_bands
+from fuzzyseg.kernels import kernels_for
 
 SMALLEST_LAZY_CHUNK = 256
 
@@ -34,6 +36,17 @@ class ArrayMosaic(StoredMosaic):
     def stored(self, indices: tuple[int, ...], box: Box) -> np.ndarray:
         block = self.values[:, *box]
         return block if indices == tuple(range(len(block))) else block[list(indices)]
+
+
+class GpuMosaic(ArrayMosaic):
+    """A (band, z, y, x) CuPy array. `read` copies its box to the host, as the sample needs."""
+
+    def stored(self, indices: tuple[int, ...], box: Box) -> np.ndarray:
+        return on_host(super().stored(indices, box))
+
+    def read_in_place(self, box: Box) -> Block:
+        stored = super().stored(self.indices, box)
+        return self.interpret(stored, np.ones(box.shape, bool, like=stored))
 
 
 class LazyMosaic(ChunkedMosaic):
@@ -60,8 +73,16 @@ class LazyMosaic(ChunkedMosaic):
             yield np.asarray(chunk)
 
 
+def is_on_gpu(image: Any) -> bool:
+    return hasattr(image, "__cuda_array_interface__")
+
+
+def on_host(array: Any) -> np.ndarray:
+    return kernels_for("cuda").to_host(array) if is_on_gpu(array) else np.asarray(array)
+
+
 def from_array(array: Any, band_axis: int | None, name: str = "the array") -> StoredMosaic:
-    """A NumPy or Dask array whose bands, if it has any, lie along `band_axis`."""
+    """A NumPy, CuPy or Dask array whose bands, if it has any, lie along `band_axis`."""
     values = _as_four_axes(array, band_axis, name)
     count, z, y, x = values.shape
     is_photograph = array.ndim == 3 and band_axis in (-1, 2) and count == 3
@@ -71,6 +92,8 @@ def from_array(array: Any, band_axis: int | None, name: str = "the array") -> St
     grid = Grid((z, y, x), kind="stack" if z > 1 else "raster")
     if isinstance(values, np.ndarray):
         return ArrayMosaic(values, grid, name=name).with_bands(bands)
+    if is_on_gpu(values):
+        return GpuMosaic(values, grid, name=name).with_bands(bands)
     return LazyMosaic(values, grid, bands, name)
 
 

@@ -13,7 +13,7 @@ from fuzzyseg.core.box import Box
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.grid import Grid
 from fuzzyseg.core.mosaic import Mosaic
-from fuzzyseg.io.arrays import from_array
+from fuzzyseg.io.arrays import from_array, is_on_gpu
 from fuzzyseg.io.assembly import assemble, without_extras
 from fuzzyseg.io.codes import open_codes
 from fuzzyseg.io.georeference import to_pixels
@@ -21,6 +21,7 @@ from fuzzyseg.io.placement import TOLERANCE
 from fuzzyseg.io.scenes import expand, is_vector
 from fuzzyseg.io.variables import Layers
 from fuzzyseg.io.views import Cropped, Downsampled, Masked, View
+from fuzzyseg.kernels import kernels_for
 from fuzzyseg.params.input import InputParams
 
 DEFAULTS = InputParams()
@@ -58,7 +59,9 @@ def as_mosaic(
 
 
 def like_input(image: Any, values: np.ndarray, grid: Grid) -> Any:
-    """A result as a DataArray if the input was an xarray object, and otherwise as it is."""
+    """A result as a DataArray for an xarray input, as a CuPy array for one on a GPU."""
+    if is_on_gpu(image):
+        return kernels_for("cuda").to_device(values)
     if _library(image) != "xarray":
         return values
     from fuzzyseg.io.labelled import as_data_array
@@ -84,6 +87,8 @@ def _layers(image: Any, band_axis: int | None, params: InputParams) -> Layers:
     elif library == "PIL":
         image = np.asarray(image.convert("RGB") if image.mode == "P" else image)
         band_axis = -1
+    elif is_on_gpu(image):
+        image = kernels_for("cuda").cupy.asarray(image)
     elif library != "dask":
         image = image if np.ma.isMaskedArray(image) else np.asarray(image)
     return Layers({"": from_array(image, band_axis)})

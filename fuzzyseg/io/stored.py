@@ -124,14 +124,21 @@ class StoredMosaic(Mosaic):
         self.rgb = find_rgb([band.colour or band.name for band in bands])
         self.dtype = np.result_type(*(_physical_dtype(band, self.stored_dtype) for band in bands))
 
+    @property
+    def indices(self) -> tuple[int, ...]:
+        """The stored layers that the bands and masks need."""
+        return tuple(dict.fromkeys(layer.index for layer in self.bands + self.masks))
+
     def read(self, box: Box) -> Block:
-        layers = self.bands + self.masks
-        indices = tuple(dict.fromkeys(layer.index for layer in layers))
-        fetched = self.stored(indices, box)
-        stored = np.asarray(fetched, self.stored_dtype)
+        fetched = self.stored(self.indices, box)
         valid = np.ones(box.shape, bool)
         if np.ndim(hidden := getattr(fetched, "mask", False)):
             valid &= ~np.any(hidden, axis=0)
+        return self.interpret(np.asarray(fetched, self.stored_dtype), valid)
+
+    def interpret(self, stored: np.ndarray, valid: np.ndarray) -> Block:
+        """Clears `valid` at nodata. Both are NumPy arrays, or both CuPy arrays."""
+        layers, indices = self.bands + self.masks, self.indices
         planes = dict(zip(indices, stored, strict=True))
         for layer in {layer.index: layer for layer in layers}.values():
             self._clear_nodata(planes[layer.index], layer, valid)
@@ -142,7 +149,7 @@ class StoredMosaic(Mosaic):
             for band, index in zip(self.bands, (*indices, *[None] * count), strict=False)
         ):
             return Block(stored[:count], valid)
-        values = np.empty((count, *box.shape), self.dtype)
+        values = np.empty((count, *valid.shape), self.dtype, like=stored)
         with np.errstate(over="ignore", invalid="ignore"):
             for band, physical in zip(self.bands, values, strict=True):
                 physical[...] = _physical(planes[band.index], band)
@@ -167,9 +174,10 @@ class StoredMosaic(Mosaic):
         if not suspect.any():
             return
         values = plane[suspect].astype(np.float64)
-        is_fill = np.isin(values, (*FILLS, NETCDF_FILL)) | (np.abs(values) >= FLOAT32_LIMIT)
+        fills = np.array((*FILLS, NETCDF_FILL), like=values)
+        is_fill = np.isin(values, fills) | (np.abs(values) >= FLOAT32_LIMIT)
         valid[suspect] = ~is_fill
-        for fill in np.unique(values[is_fill])[:3]:
+        for fill in np.unique(values[is_fill])[:3].tolist():
             note = (
                 f"Pixels of {fill:.10g} look like a fill that the input does not declare, and are "
                 "treated as nodata. Set input.detect_fill=false if they are data."

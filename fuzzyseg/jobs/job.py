@@ -24,6 +24,7 @@ from fuzzyseg.jobs.request import Request
 from fuzzyseg.jobs.result_zarr import RESULT
 from fuzzyseg.jobs.saved import Saved
 from fuzzyseg.jobs.workspace import Workspace, open_workspace
+from fuzzyseg.kernels import kernels_for
 from fuzzyseg.params import Params
 from fuzzyseg.postprocess import check
 from fuzzyseg.preprocess.sample import Sample
@@ -98,6 +99,7 @@ class Job:
 def open_job(request: Request, progress: Progress = no_progress) -> Iterator[Job]:
     """Refuse what is bound to fail, then hold `--out` for as long as the stages run."""
     params, resources = request.params, request.resources
+    kernels_for(resources.device)  # Refuses a missing GPU.
     mosaic = request.open_mosaic()
     model, previous = load_model(request.model, mosaic), load_model(request.previous, mosaic)
     classes = model.classes if model else params.segment.classes
@@ -118,7 +120,7 @@ def open_job(request: Request, progress: Progress = no_progress) -> Iterator[Job
         outputs.check([*written, REPORT] if params.output.report else written)
         if resources.scheduler:
             workspace.scratch.write(PROBE, code_hash().encode())
-            guard = partial(_check_worker, workspace.scratch)
+            guard = partial(_prepare_worker, workspace.scratch, resources.device)
             runner = stack.enter_context(connect(resources.scheduler, runner, guard))
 
         settings = _labelling_settings(request, mosaic, model, previous)
@@ -156,6 +158,11 @@ def _labelling_settings(request: Request, mosaic: Mosaic, *models: FittedModel |
         [source if is_url(source) else Path(source).name for source in mosaic.sources],
         (request.mosaic_identity(), request.resources.device, code_hash(), versions()),
     )
+
+
+def _prepare_worker(scratch: Folder, device: str) -> None:
+    _check_worker(scratch)
+    kernels_for(device).claim_device()
 
 
 @lru_cache

@@ -8,6 +8,7 @@ import numpy as np
 from fuzzyseg.core.box import Box
 from fuzzyseg.core.legend import Legend
 from fuzzyseg.core.mosaic import Mosaic
+from fuzzyseg.io.arrays import on_host
 from fuzzyseg.report.page import render
 from fuzzyseg.report.views import Painter, View, in_255ths
 from fuzzyseg.segmentation.overview import Lattice, picture_of, planes_through
@@ -24,7 +25,7 @@ SIDE = 640
 def notebook_view(result: "Result") -> str:
     """The swipe and the legend, as HTML that needs nothing from the page around it."""
     views, painter = painted(result)
-    labels = np.asarray(result.labels)
+    labels = on_host(result.labels)
     counts = [np.count_nonzero(labels == k) for k in range(1, len(painter.legend.names) + 1)]
     shares = [count / max(sum(counts), 1) for count in counts]
     return render("notebook.html", views=views, painter=painter, shares=shares, model=result.model)
@@ -38,7 +39,7 @@ def painted(result: "Result") -> tuple[list[View], Painter]:
         lattice = Lattice.over(plane, SIDE)
         picture = lattice.gather(partial(_read_picture, mosaic), tiles, Runner())
         labels, confidence = (
-            lattice.pick(np.asarray(layer).reshape(grid.shape), grid.box)
+            lattice.pick(on_host(layer).reshape(grid.shape), grid.box)
             for layer in (result.labels, result.confidence)
         )
         views.append(View(grid, lattice, picture, labels, in_255ths(confidence)))

@@ -55,13 +55,11 @@ def _advance_block(
     labeller: Labeller, classes: Classes, old: Layer | None, new: Layer, box: Box
 ) -> ClassSums:
     kernels = kernels_for(labeller.device)
-    padded, _, field = labeller.read(box)
-    inside = box.within(padded)
-    counts = np.zeros(padded.shape, np.float32)
-    counts[inside] = kernels.to_host(field.valid)[inside]
-    previous = None if old is None else kernels.to_device(old[padded])
-    memberships, sums = advance(
-        labeller.method, field, kernels.to_device(counts), classes, previous
-    )
-    new[box] = kernels.to_host(memberships[:, *inside])
+    with kernels.own_stream():
+        padded, _, field = labeller.read(box)
+        inside, counts = box.within(padded), kernels.zeros(padded.shape, np.float32)
+        counts[inside] = field.valid[inside]
+        previous = None if old is None else kernels.to_device(old[padded])
+        memberships, sums = advance(labeller.method, field, counts, classes, previous)
+        new[box] = labeller.sent_home(memberships[:, *inside])
     return sums

@@ -34,6 +34,8 @@ class Labeller:
     device: str = "cpu"
     settled: Layer | None = None
     """The memberships that exact mode reached, which labelling goes on from."""
+    home: str = "cpu"
+    """Where the mosaic's pixels are kept and results are wanted: the host, or else `device`."""
 
     @cached_property
     def method(self) -> Method:
@@ -62,16 +64,20 @@ class Labeller:
         swept = self.method.sweep(field, self.model.learnt, costs, start=start, out=costs)
         memberships, inside = self.method.finish(swept, field), box.within(padded)
         return LabelledTile(
-            *kernels.decide(memberships, inside),
+            *map(self.sent_home, kernels.decide(memberships, inside)),
             memberships[:, *inside],
             Block(block.values[:, *inside], block.valid[inside]),
         )
 
+    def sent_home(self, result: np.ndarray) -> np.ndarray:
+        return result if self.home == self.device else kernels_for(self.device).to_host(result)
+
     def read(self, box: Box) -> tuple[Box, Block, Field]:
         """The box with its halo, the pixels there, and what the method makes of them."""
         padded = box.padded(self.halo, self.mosaic.grid.shape)
-        block, place = self.mosaic.read(padded), Place.of(self.mosaic.grid, padded)
-        return padded, block, self.field(block, place)
+        needs_host = self.home == "cpu" or self.model.steps or self.method.filters
+        block = self.mosaic.read(padded) if needs_host else self.mosaic.read_in_place(padded)
+        return padded, block, self.field(block, Place.of(self.mosaic.grid, padded))
 
     def field(self, block: Block, place: Place) -> Field:
         stepped = apply_steps(self.model.steps, block, place)

@@ -20,11 +20,12 @@ class Journal(Protocol):
 
 
 def label_tile(labeller: Labeller, class_map: ClassMap, box: Box) -> LabelledTile:
-    tile = labeller.label(box)
-    class_map.labels[box] = tile.labels
-    class_map.confidence[box] = tile.confidence
-    if class_map.memberships is not None:
-        class_map.memberships[box] = kernels_for(labeller.device).to_host(tile.memberships)
+    with kernels_for(labeller.device).own_stream():
+        tile = labeller.label(box)
+        class_map.labels[box] = tile.labels
+        class_map.confidence[box] = tile.confidence
+        if class_map.memberships is not None:
+            class_map.memberships[box] = labeller.sent_home(tile.memberships)
     return tile
 
 
@@ -33,16 +34,16 @@ def label_mosaic(
 ) -> Digest:
     """Label the tiles that the journal lacks, and return the digest of them all."""
     whole, tiles = Digest.blank(labeller), class_map.tiles
-    digests = runner.map(partial(_finish_tile, labeller, class_map, journal), tiles, "Segmenting")
-    for box, digest in zip(tiles, digests, strict=True):
-        whole.add(digest, box, labeller.mosaic.grid)
+    finished = runner.map(partial(_finish_tile, labeller, class_map, journal), tiles, "Segmenting")
+    # Digests hold pixels, so they come through storage rather than through a scheduler.
+    for index in finished:
+        whole.add(Digest.from_bytes(journal.get(index) or b""), tiles[index], labeller.mosaic.grid)
     return whole
 
 
-def _finish_tile(labeller: Labeller, class_map: ClassMap, journal: Journal, box: Box) -> Digest:
+def _finish_tile(labeller: Labeller, class_map: ClassMap, journal: Journal, box: Box) -> int:
     index = class_map.tiles.index(box)
-    if record := journal.get(index):
-        return Digest.from_bytes(record)
-    digest = Digest.of_tile(labeller, box, label_tile(labeller, class_map, box))
-    journal.put(index, digest.to_bytes())
-    return digest
+    if not journal.get(index):
+        tile = label_tile(labeller, class_map, box)
+        journal.put(index, Digest.of_tile(labeller, box, tile).to_bytes())
+    return index

@@ -1,6 +1,7 @@
 """Per-pixel results, wherever they are kept."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -54,9 +55,10 @@ class ClassMap:
 @dataclass(frozen=True)
 class MemoryLayer:
     array: np.ndarray
+    fetch: Callable[[np.ndarray], np.ndarray] = np.asarray
 
     def __getitem__(self, box: Box) -> np.ndarray:
-        return self.array[..., *box]
+        return self.fetch(self.array[..., *box])
 
     def __setitem__(self, box: Box, values: np.ndarray) -> None:
         self.array[..., *box] = values
@@ -64,14 +66,18 @@ class MemoryLayer:
 
 @dataclass(frozen=True)
 class MemoryStore:
+    """For layers in a GPU's memory, give its `zeros`, and a `fetch` for what is read."""
+
     tiles: Tiles
+    zeros: Callable[..., np.ndarray] = np.zeros
+    fetch: Callable[[np.ndarray], np.ndarray] = np.asarray
 
     def create(self, name: str, dtype: type, planes: int | None = None) -> Layer:
         shape = self.tiles.shape if planes is None else (planes, *self.tiles.shape)
-        return MemoryLayer(np.zeros(shape, dtype))
+        return MemoryLayer(self.zeros(shape, dtype), self.fetch)
 
     def create_fractions(self, name: str, planes: int | None = None) -> Layer:
         return self.create(name, np.float32, planes)
 
     def retiled(self, tiles: Tiles) -> Store:
-        return MemoryStore(tiles)
+        return replace(self, tiles=tiles)

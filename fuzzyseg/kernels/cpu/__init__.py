@@ -1,20 +1,30 @@
 """The CPU's loops. Arrays are C-contiguous (plane, z, y, x), and inner loops run along x."""
 
+from contextlib import nullcontext as own_stream
+
 from numpy import asarray as to_host
 from numpy import ascontiguousarray as to_device
+from numpy import zeros
 
 from fuzzyseg.kernels.cpu.pixelwise import decide, distances, scale, soften, student_costs
 from fuzzyseg.kernels.cpu.sums import class_sums
 from fuzzyseg.kernels.cpu.wavefront import sweep
 
 __all__ = [
+    "claim_device",
     "class_sums",
     "decide",
     "distances",
+    "own_stream",
     "scale",
     "soften",
     "student_costs",
     "sweep",
     "to_device",
     "to_host",
+    "zeros",
 ]
+
+
+def claim_device() -> None:
+    """Nothing to do: the system shares out the cores."""

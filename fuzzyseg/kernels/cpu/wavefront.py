@@ -53,7 +53,7 @@ def sweep(
     gate : (z, y, x) float32, optional
         Scales `schedule.gated`.
     out : optional
-        Where to write. It may be `costs` or `start`.
+        Spare memory, such as `costs` or `start`, that a device may return the result in.
     """
     classes, _, height, width = costs.shape
     blank = max(

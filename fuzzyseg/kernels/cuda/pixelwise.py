@@ -1,0 +1,156 @@
+"""Kernels in which a pixel needs no neighbours."""
+
+import math
+
+import numpy as np
+from numba import cuda
+
+from fuzzyseg.core.box import Box
+from fuzzyseg.kernels.cpu.compiling import as_planes
+from fuzzyseg.kernels.cuda.compiling import device_function, kernel, launch_over
+from fuzzyseg.kernels.cuda.runtime import cupy, to_device
+from fuzzyseg.kernels.formulas import TINY, f32, scaled, student_cost
+
+
+def scale(
+    values: np.ndarray,
+    valid: np.ndarray,
+    offsets: np.ndarray,
+    factors: np.ndarray,
+    limits: tuple[float, float],
+    components: np.ndarray | None,
+) -> np.ndarray:
+    out = cupy.empty((len(values if components is None else components), *valid.shape), f32)
+    launch_over(
+        _scale,
+        valid.size,
+        as_planes(values),
+        valid.ravel(),
+        to_device(np.array([offsets, factors], np.result_type(values.dtype, f32))),
+        *map(f32, limits),
+        components is not None,
+        as_planes(out) if components is None else to_device(components, f32),
+        as_planes(out),
+    )
+    return out
+
+
+def distances(values: np.ndarray, centres: np.ndarray, *, squared: bool = True) -> np.ndarray:
+    out = cupy.empty((len(centres), *values.shape[1:]), f32)
+    planes = as_planes(values)
+    launch_over(
+        _distances, planes.shape[1], planes, to_device(centres, f32), squared, as_planes(out)
+    )
+    return out
+
+
+def student_costs(
+    values: np.ndarray,
+    centres: np.ndarray,
+    whiteners: np.ndarray,
+    floors: np.ndarray,
+    freedom: float,
+) -> np.ndarray:
+    out = cupy.empty((len(centres), *values.shape[1:]), f32)
+    planes = as_planes(values)
+    classes = (to_device(part, f32) for part in (centres, whiteners, floors))
+    launch_over(_student_costs, planes.shape[1], planes, *classes, f32(freedom), as_planes(out))
+    return out
+
+
+def soften(memberships: np.ndarray) -> np.ndarray:
+    planes = as_planes(memberships)
+    launch_over(_soften, planes.shape[1], planes)
+    return memberships
+
+
+def decide(memberships: np.ndarray, box: Box) -> tuple[np.ndarray, np.ndarray]:
+    labels, confidence = cupy.empty(box.shape, np.uint8), cupy.empty(box.shape, f32)
+    launch_over(_decide, box.size, memberships, *box.start, labels, confidence)
+    return labels, confidence
+
+
+@device_function
+def unravel(at: int, shape: tuple[int, ...]) -> tuple[int, int, int]:
+    line = at // shape[2]
+    z = line // shape[1]
+    return z, line - z * shape[1], at - line * shape[2]
+
+
+@kernel
+def _scale(
+    values: np.ndarray,
+    valid: np.ndarray,
+    offsets_and_factors: np.ndarray,
+    low: f32,
+    high: f32,
+    projects: bool,
+    components: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for at in range(cuda.grid(1), len(valid), cuda.gridsize(1)):
+        for band in range(len(values)):
+            offset, factor = offsets_and_factors[0, band], offsets_and_factors[1, band]
+            value = scaled(values[band, at] if valid[at] else offset, offset, factor, low, high)
+            if not projects:
+                out[band, at] = value
+                continue
+            for plane in range(len(out)):
+                so_far = out[plane, at] if band else f32(0)
+                out[plane, at] = so_far + components[plane, band] * value
+
+
+@kernel
+def _distances(values: np.ndarray, centres: np.ndarray, squared: bool, out: np.ndarray) -> None:
+    for at in range(cuda.grid(1), values.shape[1], cuda.gridsize(1)):
+        for k in range(len(centres)):
+            total = f32(0)
+            for band in range(len(values)):
+                gap = values[band, at] - centres[k, band]
+                total += gap * gap
+            out[k, at] = total if squared else math.sqrt(total)
+
+
+@kernel
+def _student_costs(
+    values: np.ndarray,
+    centres: np.ndarray,
+    whiteners: np.ndarray,
+    floors: np.ndarray,
+    freedom: f32,
+    out: np.ndarray,
+) -> None:
+    tail = f32(0.5) * (freedom + f32(len(values)))
+    for at in range(cuda.grid(1), values.shape[1], cuda.gridsize(1)):
+        for k in range(len(centres)):
+            mahalanobis = f32(0)
+            for band in range(len(values)):
+                white = f32(0)
+                for other in range(band + 1):
+                    white += whiteners[k, band, other] * (values[other, at] - centres[k, other])
+                mahalanobis += white * white
+            out[k, at] = student_cost(mahalanobis, floors[k], tail, freedom)
+
+
+@kernel
+def _soften(memberships: np.ndarray) -> None:
+    for at in range(cuda.grid(1), memberships.shape[1], cuda.gridsize(1)):
+        total = TINY
+        for k in range(len(memberships)):
+            total += math.sqrt(memberships[k, at])
+        for k in range(len(memberships)):
+            memberships[k, at] = math.sqrt(memberships[k, at]) / total
+
+
+@kernel
+def _decide(
+    memberships: np.ndarray, z0: int, y0: int, x0: int, labels: np.ndarray, confidence: np.ndarray
+) -> None:
+    for at in range(cuda.grid(1), labels.size, cuda.gridsize(1)):
+        z, y, x = unravel(at, labels.shape)
+        label, top = 0, f32(0)
+        for k in range(len(memberships)):
+            membership = memberships[k, z0 + z, y0 + y, x0 + x]
+            if membership > top:
+                label, top = k + 1, membership
+        labels[z, y, x], confidence[z, y, x] = label, top
