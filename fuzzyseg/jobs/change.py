@@ -66,6 +66,7 @@ def change_request(before: Request, after: str | Path) -> Request:
     mosaic, model = ChangeMosaic(dates, change), before.model
     if model is None and (threshold := change.noise_threshold(sample)) is not None:
         model = _split_at(threshold, mosaic, params)
+        mosaic.own_notes += model.notes
     return replace(before, inputs=mosaic, params=params, model=model, identity=repr(change))
 
 

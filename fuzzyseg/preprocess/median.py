@@ -11,21 +11,25 @@ from numba import njit
 
 from fuzzyseg.core.box import Triple
 from fuzzyseg.core.mosaic import Block
-from fuzzyseg.preprocess.windows import as_float32, box_taps, window_sum
+from fuzzyseg.preprocess.windows import as_float32, window_sum
 
 _RUN = 256
 
 
-def window_median(block: Block, reach: Triple) -> np.ndarray:
-    """(band, z, y, x) float32 medians, centre included; 0 where a window holds nothing."""
+def window_median(block: Block, reach: Triple, every: int = 1) -> np.ndarray:
+    """(band, z, y, x) float32 medians, centre included; 0 where a window holds nothing.
+
+    With `every`, only the neighbours at multiples of it count, which is quicker on long windows.
+    """
+    taps = [np.arange(-radius, radius + 1) % every == 0 for radius in reach]
     # Missing pixels sort last, so the median lies halfway through the counted ones.
     padded = np.pad(
         np.where(block.valid, as_float32(block), np.float32(np.inf)),
         [(0, 0), *((radius, radius) for radius in reach)],
         constant_values=np.inf,
     )
-    counts = window_sum(block.valid, block.valid, *box_taps(reach)).astype(np.int32)
-    offsets = np.argwhere(np.ones([2 * radius + 1 for radius in reach], bool)).copy()
+    counts = window_sum(block.valid, block.valid, *taps).astype(np.int32)
+    offsets = np.argwhere(np.einsum("i,j,k", *taps)).copy()
     medians = np.zeros(block.values.shape, np.float32)
     windows = np.empty((len(offsets), _RUN), np.float32)
     for band, out in zip(np.ascontiguousarray(padded), medians, strict=True):

@@ -1,6 +1,8 @@
 """From parameters to steps: the bias field, then the filters, then the features."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
 
 from fuzzyseg.core.box import Triple, add_reaches
 from fuzzyseg.core.errors import InputError
@@ -13,7 +15,8 @@ from fuzzyseg.preprocess.features import Derivation, Feature, Features, fit_in_t
 from fuzzyseg.preprocess.filters import Bilateral, Gaussian, Median
 from fuzzyseg.preprocess.pixelwise import Coordinates, Decibels, Grey, Lab, NormalisedDifference
 from fuzzyseg.preprocess.sample import Sample
-from fuzzyseg.preprocess.spots import Spots
+from fuzzyseg.preprocess.spots import CERTAIN, SOUND, Spots
+from fuzzyseg.preprocess.step import Step
 from fuzzyseg.preprocess.texture import LocalDeviation, LocalGradient, LocalMean, LocalOrientation
 
 FeatureStep = BiasField | Median | Gaussian | Bilateral | Clahe | Features
@@ -32,6 +35,17 @@ def fit_steps(
     """The steps that `params` ask for, and the sample as they leave it."""
     steps = _steps(params, lambda band: _band(band, mosaic), lambda: _rgb(params, mosaic))
     return fit_in_turn(steps, sample)
+
+
+def known_centres(steps: Sequence[Step]) -> np.ndarray | None:
+    """The two classes of a lone `spots` feature, sound and defective, as the steps express them.
+
+    They are not fitted, since the sample of a large surface seldom holds one of its defects.
+    """
+    match steps:
+        case [*_, Features(features=[Feature(derivation=[Spots()]) as spots])]:
+            return (np.array([[SOUND], [CERTAIN]]) - spots.centre) * spots.gain
+    return None
 
 
 def _steps(

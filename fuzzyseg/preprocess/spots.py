@@ -25,7 +25,7 @@ from fuzzyseg.preprocess.windows import (
 
 _GRAIN = 1.0
 _SMOOTHEST = 1e-3
-_SOUND, _CERTAIN = 4.0, 10.0
+SOUND, CERTAIN = 4.0, 10.0
 """The score's limits, in deviations of the sound surface.
 
 Without the lower, two classes would halve the sound surface rather than find a rare spot.
@@ -54,10 +54,10 @@ class Spots(Step):
     def apply(self, block: Block, place: Place) -> Block:
         score = self._contrast(block, place.grid) / self.deviation
         # Rough or stained areas must stand out by more than clean ones.
-        sound = block.valid & (np.abs(score[0]) < _SOUND)
+        sound = block.valid & (np.abs(score[0]) < SOUND)
         roughness = weighted_mean(score**2, sound, box_taps(self._around(place.grid)))
         score /= np.sqrt(np.maximum(roughness, 0.25))
-        return Block(score.clip(_SOUND, _CERTAIN), block.valid)
+        return Block(score.clip(SOUND, CERTAIN), block.valid)
 
     def _around(self, grid: Grid) -> Triple:
         return 0, *grid.reach(self.size // 2)[1:]
@@ -69,13 +69,13 @@ class Spots(Step):
     def _contrast(self, block: Block, grid: Grid) -> np.ndarray:
         # On a logarithmic scale, a spot has the same contrast in light and in shadow.
         level = np.arcsinh(brightness(block)[None] / self.floor)
-        runs = self._runs(grid)
+        runs, every = self._runs(grid), max(self.size // 20, 1)
         polished = []
         # Either order can hide a spot that lies along an edge, so the stronger one counts.
         for order in (runs, runs[::-1]):
             residual = level
             for run in order:
-                residual = residual - window_median(Block(residual, block.valid), run)
+                residual = residual - window_median(Block(residual, block.valid), run, every)
             smooth = gaussian_mean(Block(residual, block.valid), _GRAIN, grid)
             polished.append({"dark": -smooth, "bright": smooth, "both": abs(smooth)}[self.shade])
         return np.maximum(*polished)

@@ -121,6 +121,14 @@ def test_industrial_finds_faint_and_strong_defects_on_striped_ground(turns):
     assert dice_of_smaller(labels, np.rot90(shade < 1, turns)) > 0.88
 
 
+def test_industrial_finds_a_defect_that_the_sample_misses():
+    shade = np.ones((1200, 1500))
+    shade[500:510, 700:712] = 0.7
+    options = {"preset": "industrial", "features": {"spot_size": 20}}
+    labels = fuzzyseg.segment(surface(shade.shape) * shade, **options).labels
+    assert dice_of_smaller(labels, shade < 1) > 0.75
+
+
 @pytest.mark.parametrize("image", [surface(), surface((40, 40))], ids=["large", "small"])
 def test_industrial_finds_nothing_on_a_sound_surface(image):
     assert np.ptp(fuzzyseg.segment(image, preset="industrial").labels) == 0

@@ -58,3 +58,9 @@ def test_gaussian_respects_spacing():
     smooth = gaussian_mean(Block(values, values[0] > -1), 2, grid)
     expected = ndimage.gaussian_filter(values[0], (1, 2, 2), truncate=3)
     assert_allclose(smooth[0, 3:-3, 6:-6, 6:-6], expected[3:-3, 6:-6, 6:-6], atol=1e-6)
+
+
+def test_a_sparse_median_takes_every_third_neighbour():
+    block = holed((1, 4, 50))
+    expected = np.nanmedian(windows_of(block, (0, 0, 7))[..., 1::3], axis=-1)
+    assert_allclose(window_median(block, (0, 0, 7), every=3)[:, block.valid], expected, atol=1e-6)
