@@ -20,7 +20,7 @@ RIDGE = 1e-4
 BORROWED_SHAPE = 0.03
 """The share of the pooled covariance in each class's, so that none thins to one digit of a band."""
 BORROWED_VOLUME = 2 / 3
-"""How far each class's volume moves towards the pooled one. Left alone, the widest class
+"""How far each class's volume moves towards the typical one. Left alone, the widest class
 would take every mixed pixel along its boundaries."""
 
 
@@ -84,6 +84,7 @@ def _shaped(centres: np.ndarray, scatters: np.ndarray, sizes: np.ndarray) -> Cla
     ridge = np.diag(RIDGE * variances + 1e-9 * variances.max() + 1e-20)
     own = (scatters + pooled) / (sizes[:, None, None] + 1)
     own += BORROWED_SHAPE * (pooled - own) + ridge
-    excess = np.linalg.slogdet(own)[1] - np.linalg.slogdet(pooled + ridge)[1]
+    volumes = np.linalg.slogdet(own)[1]
+    excess = volumes - shares @ volumes
     covariances = own * np.exp(-BORROWED_VOLUME * excess / bands)[:, None, None]
     return Classes(centres, float(np.trace(pooled)), covariances)

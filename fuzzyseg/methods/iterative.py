@@ -72,9 +72,9 @@ class IterativeMethod(Method):
     @cached_property
     def round(self) -> Schedule:
         """The sweeps of one round of fitting."""
-        return replace(
-            self.schedule, stencils=self.schedule.stencils[-1:] * SWEEPS_PER_ROUND, pooled=False
-        )
+        stencils = self.schedule.stencils
+        last = stencils[-1:] * min(SWEEPS_PER_ROUND, len(stencils))
+        return replace(self.schedule, stencils=last, pooled=False)
 
     def _slope(self, block: Block) -> np.ndarray:
         """The squared step in the local mean across each pixel, summed over bands and axes."""

@@ -18,7 +18,7 @@ from fuzzyseg.preprocess.step import Place, Step
 
 PROBES = 8192
 """Sample pixels examined per band."""
-NOTICEABLE = 0.004
+NOTICEABLE = 0.001
 """The share of far-off pixels that must have jumped to a level for `auto` to filter."""
 RING = np.array([(-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1)])
 """The eight neighbours, clockwise."""
@@ -34,14 +34,16 @@ class SwitchingMedian(Step):
     @classmethod
     def detect(cls, sample: Sample, mode: str) -> "SwitchingMedian | None":
         """The filter that a sample calls for, if any."""
-        probes = None if mode == "never" else _probe(sample)
-        if probes is None:
+        probes = np.empty(0, int) if mode == "never" else _probes(sample)
+        if not len(probes):
             return None
+        width, forced = sample.block.valid.shape[2], mode == "always"
         pepper, salt = [], []
-        for own, around in zip(*probes, strict=True):
-            low = _salt_level(-own, -around, forced=mode == "always")
-            pepper.append(None if low is None else -low)
-            salt.append(_salt_level(own, around, forced=mode == "always"))
+        for band in sample.block.values.reshape(len(sample.block.values), -1):
+            ring = band[probes[:, None] + RING @ (width, 1)]
+            around = np.sort(ring.astype(np.result_type(band, np.float32)))[:, 3:5] @ (0.5, 0.5)
+            pepper.append(_level(band, width, probes, around, -1.0, forced))
+            salt.append(_level(band, width, probes, around, 1.0, forced))
         found = any(level is not None for level in pepper + salt)
         return cls(pepper=pepper, salt=salt) if found else None
 
@@ -60,46 +62,51 @@ class SwitchingMedian(Step):
         return Block(values, block.valid)
 
 
-def _probe(sample: Sample) -> tuple[np.ndarray, np.ndarray] | None:
-    """(band, probe) values of some sample pixels, and the medians of their neighbours."""
-    valid, width = sample.block.valid, sample.block.valid.shape[2]
+def _probes(sample: Sample) -> np.ndarray:
+    """Flat indices of some sample pixels whose eight neighbours are valid."""
+    valid, inside = sample.block.valid, np.s_[:, BORDER:-BORDER, BORDER:-BORDER]
     inner = np.zeros_like(valid)
-    inner[:, 1:-1, 1:-1] = sample.counted[:, 1:-1, 1:-1]
+    inner[inside] = sample.counted[inside]
     pixels = np.flatnonzero(inner)
     if len(pixels) > PROBES:
-        pixels = np.sort(np.random.default_rng(0).choice(pixels, PROBES))
-    rings = pixels[:, None] + RING @ (width, 1)
-    whole = valid.ravel()[rings].all(axis=1)
-    if not whole.any():
-        return None
-    bands = sample.block.values.reshape(len(sample.block.values), -1)
-    exact = np.result_type(bands, np.float32)
-    rings = rings[whole]
-    medians = [np.sort(band[rings].astype(exact))[:, 3:5] @ (0.5, 0.5) for band in bands]
-    return bands[:, pixels[whole]].astype(np.float64), np.array(medians)
+        pixels = np.sort(
+            np.random.default_rng(0).choice(pixels, PROBES, replace=False, shuffle=False)
+        )
+    return pixels[valid.ravel()[pixels[:, None] + RING @ (valid.shape[2], 1)].all(axis=1)]
 
 
-def _salt_level(own: np.ndarray, around: np.ndarray, forced: bool) -> float | None:
-    """The level to which pixels jump, whatever their surroundings; None if there is none.
+def _level(
+    band: np.ndarray, width: int, probes: np.ndarray, medians: np.ndarray, sign: float, forced: bool
+) -> float | None:
+    """The level to which lone pixels jump, up or down by `sign`, whatever their surroundings.
 
     Ordinary noise thins out with distance, even when clipped, so more of its pixels fall
     just short of a level than reach it. Impulses are the other way round.
     """
+    own, around = sign * band[probes].astype(np.float64), sign * medians
     rise, ground = own - around, np.sort(around)
     noise = 1.4826 * np.sort(np.abs(rise))[len(rise) // 2]
     low, middle, high = ground[[len(ground) // 100, len(ground) // 2, -1 - len(ground) // 100]]
     darker = around <= middle
-    # Hot pixels share no value, but lie beyond this.
+    levels, repeats = np.unique(
+        own[darker & (rise > 3 * noise) & (own >= high)], return_counts=True
+    )
+    # Hot pixels share no value, but lie beyond a fence.
     fence = high + max(4 * noise, (high - low) / 4)
-    levels, repeats = np.unique(own[darker & (rise > 3 * noise)], return_counts=True)
-    repeats[levels < high] = 0
     for level in [*levels[repeats == repeats.max(initial=2)][-1:], fence]:
         far = darker & (level - around > 3 * noise)
-        reached = np.count_nonzero(own[far] >= level)
-        nearly = np.count_nonzero(rise[far] > 0.75 * (level - around[far])) - reached
-        if reached > max(2 * nearly, NOTICEABLE * np.count_nonzero(far), 4):
-            return float(level)
-    return float(min(own.max(), fence) if fence > high else own.max()) if forced else None
+        reached = probes[far & (own >= level)]
+        nearly = np.count_nonzero(far & (own < level) & (rise > 0.75 * (level - around)))
+        needed = max(2 * nearly, NOTICEABLE * np.count_nonzero(far), 4)
+        if len(reached) > needed:
+            steps = np.arange(-BORDER, BORDER + 1)
+            windows = band[reached[:, None, None] + steps[:, None] * width + steps]
+            # Some always look lone: the ends of lines, and lines cut by the sample's edges.
+            if _shapeless(sign * windows.astype(np.float64) >= level).sum() > max(
+                needed, len(reached) / 10
+            ):
+                return sign * level
+    return sign * (min(own.max(), fence) if fence > high else own.max()) if forced else None
 
 
 def _shapeless(marked: np.ndarray) -> np.ndarray:

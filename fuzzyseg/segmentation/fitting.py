@@ -7,7 +7,7 @@ from fuzzyseg.methods.base import Classes, Method
 from fuzzyseg.segmentation import starts
 from fuzzyseg.segmentation.ground import Ground, as_pixels
 from fuzzyseg.segmentation.kmeans import cluster_means
-from fuzzyseg.segmentation.rounds import Fit, fit_in_memory
+from fuzzyseg.segmentation.rounds import Fit, fit_in_memory, go_on
 from fuzzyseg.segmentation.verdict import BOUNDARY_COST, Verdict
 
 TRIAL_ROUNDS = 16
@@ -20,34 +20,39 @@ REPAIRS = 2
 
 def draft_classes(ground: Ground, count: int, centres: np.ndarray | None = None) -> Fit:
     """The best fit on the draft, from the given centres or else from the chosen kind of start."""
-    method = ground.method
+    method, rounds = ground.method, ground.method.settings.max_rounds * 3 // 4
     if centres is not None:
-        return fit_in_memory(method, ground.draft, _around(ground, centres))
+        return fit_in_memory(method, ground.draft, _around(ground, centres), rounds)
     rivals = [
         method.first_classes(cluster_means(ground.points, start, count), ground.points, start)
         for start in _starts(ground, count)
     ]
     if len(rivals) == 1:
-        return fit_in_memory(method, ground.draft, rivals[0])
-    trials = [fit_in_memory(method, ground.draft, rival, TRIAL_ROUNDS) for rival in rivals]
+        return fit_in_memory(method, ground.draft, rivals[0], rounds)
+    trials = [
+        fit_in_memory(method, ground.draft, rival, min(TRIAL_ROUNDS, rounds)) for rival in rivals
+    ]
     prices = [_price(Verdict(ground, ground.draft, trial.classes)) for trial in trials]
     best = trials[np.argmin([prices[0] - DOUBT, *prices[1:]])]
-    return best if best.converged else best.then(fit_in_memory(method, ground.draft, best.classes))
+    is_done = best.converged or len(best.history) >= rounds
+    return best if is_done else go_on(method, ground.draft, best, rounds)
 
 
 def finish_classes(ground: Ground, draft: Fit) -> tuple[Fit, Verdict]:
     """Go on over the whole sample, giving any collapsed class a new start."""
-    method = ground.method
-    fit = draft.then(fit_in_memory(method, ground.whole, draft.classes))
+    method, rounds = ground.method, ground.method.settings.max_rounds
+    fit = go_on(method, ground.whole, draft, rounds)
     verdict = Verdict(ground, ground.whole, fit.classes)
     for _ in range(REPAIRS):
         if not (collapsed := verdict.collapsed()):
             break
-        retry = fit_in_memory(method, ground.whole, _reseeded(ground, fit.classes, collapsed))
+        retry = fit_in_memory(
+            method, ground.whole, _reseeded(ground, fit.classes, collapsed), rounds
+        )
         second = Verdict(ground, ground.whole, retry.classes)
         if len(second.collapsed()) >= len(collapsed):
             break
-        fit, verdict = fit.then(retry), second
+        fit, verdict = retry, second
     return fit, verdict
 
 
@@ -64,7 +69,12 @@ def _starts(ground: Ground, count: int) -> list[np.ndarray]:
 
 def _warmed_by_fcm(ground: Ground, start: np.ndarray, count: int) -> np.ndarray:
     points, fcm = ground.points, Method(ground.method.settings, ground.method.grid)
-    warm = fit_in_memory(fcm, as_pixels(points), Classes(cluster_means(points, start, count)))
+    warm = fit_in_memory(
+        fcm,
+        as_pixels(points),
+        Classes(cluster_means(points, start, count)),
+        fcm.settings.max_rounds,
+    )
     return cpu.distances(points, warm.classes.centres).argmin(axis=0)
 
 

@@ -18,9 +18,6 @@ class Fit:
     history: tuple[Round, ...]
     converged: bool
 
-    def then(self, later: "Fit") -> "Fit":
-        return Fit(later.classes, self.history + later.history, later.converged)
-
 
 def converge(
     method: Method, classes: Classes, gather: Callable[[Classes], ClassSums], max_rounds: int
@@ -58,9 +55,7 @@ def advance(
     return memberships, method.sums(field, classes, counts, memberships, before, costs)
 
 
-def fit_in_memory(
-    method: Method, pixels: Pixels, classes: Classes, max_rounds: int | None = None
-) -> Fit:
+def fit_in_memory(method: Method, pixels: Pixels, classes: Classes, max_rounds: int) -> Fit:
     field = method.field_on_device(pixels.field)
     counts = kernels_for(method.device).to_device(pixels.counts)
     memberships = None
@@ -70,4 +65,10 @@ def fit_in_memory(
         memberships, sums = advance(method, field, counts, classes, memberships)
         return sums
 
-    return converge(method, classes, gather, max_rounds or method.settings.max_rounds)
+    return converge(method, classes, gather, max(max_rounds, 1))
+
+
+def go_on(method: Method, pixels: Pixels, fit: Fit, max_rounds: int) -> Fit:
+    """Continue a fit, perhaps on other pixels, up to `max_rounds` in all."""
+    later = fit_in_memory(method, pixels, fit.classes, max_rounds - len(fit.history))
+    return Fit(later.classes, fit.history + later.history, later.converged)

@@ -1,0 +1,28 @@
+"""Printing a benchmark's table, and putting it in its place in the docs."""
+
+import re
+from pathlib import Path
+
+PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+
+
+def markdown(rows):
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    cells = [[_cell(row.get(column, "")) for column in columns] for row in rows]
+    return "".join(
+        f"| {' | '.join(line)} |\n" for line in [columns, ["---"] * len(columns), *cells]
+    )
+
+
+def publish(name, rows):
+    """Replace what stands between `<!-- name -->` and `<!-- end -->`."""
+    table = markdown(rows)
+    print(table)
+    place = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    PAGE.write_text(place.sub(lambda _: table, PAGE.read_text("utf-8")), "utf-8")
+
+
+def _cell(value):
+    if isinstance(value, float):
+        return f"{value:.2f}" if value < 10 else f"{value:.1f}" if value < 100 else f"{value:,.0f}"
+    return str(value)

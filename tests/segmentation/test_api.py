@@ -1,0 +1,98 @@
+"""`segment`, `fit` and `Model` as a program uses them."""
+
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import fuzzyseg
+from fuzzyseg import InputError, Model
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "smooth", "impulse": "always", "median": 3}])
+def test_a_saved_model_labels_as_the_fit_did(holed, tmp_path, options):
+    result = fuzzyseg.segment(holed, 3, **options)
+    result.model.save(tmp_path / "model.json")
+    loaded = Model.load(tmp_path / "model.json")
+
+    assert loaded == result.model == fuzzyseg.fit(holed, 3, **options)
+    assert_array_equal(loaded.predict(holed, workers=1).memberships, result.memberships)
+
+
+def test_a_model_keeps_its_ids_on_a_scene_that_lacks_a_class(holed):
+    result = fuzzyseg.segment(holed, 3, method="fcm")
+    without_first = np.where(result.labels == 1, np.nan, holed)
+
+    assert_array_equal(
+        result.model.predict(without_first).labels, result.labels * (result.labels > 1)
+    )
+
+
+def test_photographs_and_single_bands(holed):
+    photograph = np.moveaxis(holed, 0, -1)
+
+    assert_array_equal(
+        fuzzyseg.segment(photograph, 3, band_axis=-1).labels, fuzzyseg.segment(holed, 3).labels
+    )
+    assert fuzzyseg.segment(holed[0], 3).memberships.shape == (3, 45, 61)
+
+
+def test_later_edits_to_the_image_do_not_reach_the_result(holed):
+    result, expected = fuzzyseg.segment(holed, 3), fuzzyseg.segment(holed, 3).memberships
+    holed[:] = 0
+
+    assert_array_equal(result.memberships, expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"window": 4}, "odd"),
+        ({"fuzziness": 1}, "greater than 1"),
+        ({"classes": 1}, "segment.classes"),
+        ({"method": "flim"}, "'flicm'"),
+        ({"windw": 5}, "segment.window"),
+        ({"centres": [[1, 2], [3, 4]]}, "3 values"),
+        ({"centres": np.eye(3), "classes": 4}, "has 3 classes"),
+        ({"components": 5}, "only 3 bands"),
+    ],
+)
+def test_bad_options_name_their_cause(holed, options, cause):
+    with pytest.raises(InputError, match=cause):
+        fuzzyseg.segment(holed, **options)
+
+
+@pytest.mark.parametrize("side", [20, 700])
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [([np.nan], "no valid pixels"), ([7], "same value"), ([1, 2], "2 distinct")],
+)
+def test_images_with_too_little_in_them(side, values, cause):
+    with pytest.raises(InputError, match=cause):
+        fuzzyseg.segment(np.resize(values, (side, side)), 3)
+
+
+def test_a_model_refuses_other_bands_and_other_settings(holed):
+    model = fuzzyseg.fit(holed, 3)
+
+    with pytest.raises(InputError, match=r"fitted on 3 bands.*has 2 bands"):
+        model.predict(holed[:2])
+    with pytest.raises(InputError, match="Fit again"):
+        model.predict(holed, window=5)
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        ({"format_version": 2}, "newer release"),
+        ({"scaled_centres": [[0, 0], [1, 1]]}, "shape"),
+        ({"centres": "none"}, "centres"),
+    ],
+)
+def test_a_damaged_model_file_is_explained(holed, tmp_path, damage, cause):
+    stored = json.loads(fuzzyseg.fit(holed, 3).to_json())
+    (tmp_path / "model.json").write_text(json.dumps(stored | damage))
+
+    with pytest.raises(InputError, match=cause):
+        Model.load(tmp_path / "model.json")
