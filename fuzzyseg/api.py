@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.grid import Spacing
 from fuzzyseg.core.mosaic import Mosaic
 from fuzzyseg.io import as_mosaic, like_input
@@ -106,6 +107,8 @@ def segment(
 
 def _suited(resources: Resources, image: Any) -> Resources:
     """Refuses a device that is missing, and leaves an image on a GPU to that GPU."""
+    if resources.scheduler:
+        raise InputError("A cluster cannot fill an array in this process. Use fuzzyseg.run.")
     if is_on_gpu(image) and "device" not in resources.model_fields_set:
         resources = resources.model_copy(update={"device": "cuda"})
     kernels_for(resources.device)

@@ -9,10 +9,7 @@ __all__ = ["STAGES", "Job", "Request", "open_job", "run"]
 
 
 def run(request: Request, progress: Progress = no_progress) -> Job:
-    """What `fuzzyseg run` does. The finished job has the `model`, `metrics` and `notes`.
-
-    >>> run(Request("scenes/*.tif", "out", load_params(preset="sar")))  # doctest: +SKIP
-    """
+    """What `fuzzyseg run` does. The finished job has the `model`, `metrics` and `notes`."""
     with open_job(request, progress) as job:
         for stage in STAGES:
             stage(job)

@@ -29,8 +29,6 @@ def read_keywords(
         name: value for name, value in {**options, "classes": classes}.items() if value is not None
     }
     resources = {name: given.pop(name) for name in Resources.model_fields if name in given}
-    if "scheduler" in resources:
-        raise InputError("A cluster cannot fill an array in this process. Use fuzzyseg.run.")
     base, preset = given.pop("params", {}), given.pop("preset", None)
     if isinstance(given.get("normalize"), str):
         given["normalize.method"] = given.pop("normalize")

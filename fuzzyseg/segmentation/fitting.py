@@ -38,6 +38,12 @@ def draft_classes(ground: Ground, count: int, centres: np.ndarray | None = None)
     return best if is_done else go_on(method, ground.draft, best, rounds)
 
 
+def fix_classes(ground: Ground, centres: np.ndarray) -> tuple[Fit, Verdict]:
+    """Classes that are known beforehand, and so are not fitted."""
+    classes = _around(ground, centres)
+    return Fit(classes, (), converged=True), Verdict(ground, ground.whole, classes)
+
+
 def finish_classes(ground: Ground, draft: Fit) -> tuple[Fit, Verdict]:
     """Go on over the whole sample, giving any collapsed class a new start."""
     method, rounds = ground.method, ground.method.settings.max_rounds

@@ -1,5 +1,6 @@
 """A frozen model meeting a scene."""
 
+from fuzzyseg.core.blas import one_blas_thread
 from fuzzyseg.core.box import add_reaches
 from fuzzyseg.core.mosaic import Mosaic
 from fuzzyseg.methods import method_for
@@ -22,6 +23,7 @@ def sample_scene(model: FittedModel, mosaic: Mosaic, seed: int, runner: Runner) 
     return draw_sample([mosaic], seed, sample_margin(model.settings, reach, mosaic.grid), runner)
 
 
+@one_blas_thread()
 def adapt(model: FittedModel, sample: Sample) -> FittedModel:
     """The model with what belongs to a scene, such as its lighting, estimated for this one."""
     if not any(step.per_scene for step in model.steps):
@@ -33,6 +35,7 @@ def adapt(model: FittedModel, sample: Sample) -> FittedModel:
     return model.model_copy(update={"steps": tuple(steps)})
 
 
+@one_blas_thread()
 def assess(model: FittedModel, sample: Sample) -> dict[str, float | bool | None]:
     """Validity indices on a raw sample, and whether the scene has drifted from the model."""
     for step in (*model.steps, model.scaling):

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from fuzzyseg.core.blas import one_blas_thread
 from fuzzyseg.core.box import Triple, add_reaches
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.grid import Grid
@@ -19,10 +20,11 @@ from fuzzyseg.preprocess.impulse import SwitchingMedian
 from fuzzyseg.preprocess.sample import Sample
 from fuzzyseg.preprocess.scaling import Scaling
 from fuzzyseg.preprocess.step import Step
-from fuzzyseg.segmentation.fitting import draft_classes, finish_classes
+from fuzzyseg.segmentation.fitting import draft_classes, finish_classes, fix_classes
 from fuzzyseg.segmentation.ground import Ground
 from fuzzyseg.segmentation.model import FittedModel, Indices, keeps_units
 from fuzzyseg.segmentation.remarks import remarks
+from fuzzyseg.segmentation.rounds import Fit
 from fuzzyseg.segmentation.sampling import distinct_values, draw_sample
 from fuzzyseg.segmentation.selection import choose_count
 from fuzzyseg.segmentation.verdict import Verdict
@@ -70,6 +72,7 @@ class Training:
             return self
         return replace(self, sample=self.sample.after(median), steps=(*self.steps, median))
 
+    @one_blas_thread()
     def normalise(self) -> Self:
         """Fit the filters and features, then scale what they make."""
         steps, sample = recipe.fit_steps(self.params.features, self.sample, self.mosaic)
@@ -78,6 +81,7 @@ class Training:
             self, sample=sample.after(scaling), steps=(*self.steps, *steps), scaling=scaling
         )
 
+    @one_blas_thread()
     def fit(self, device: str = "cpu", previous: FittedModel | None = None) -> FittedModel:
         """Cluster the sample. Given a `previous` model, start there and keep its class ids."""
         if self.scaling is None:
@@ -85,16 +89,7 @@ class Training:
         settings = self.params.segment
         method = method_for(settings, self.mosaic.grid, device)
         ground = Ground(method, self.sample, self.scaling, self.params.seed)
-        tried: tuple[Indices, ...] = ()
-        if (given := self._given_centres(previous)) is not None:
-            draft = draft_classes(ground, len(given), self._as_clustered(given, ground))
-        elif settings.classes == "auto":
-            draft, tried = choose_count(
-                ground, len(distinct_values(self.raw, settings.max_classes))
-            )
-        else:
-            draft = draft_classes(ground, settings.classes)
-        fit, verdict = finish_classes(ground, draft)
+        fit, verdict, tried = self._find_classes(ground, self._given_centres(previous))
 
         centres = self._in_input_units(verdict)
         order = (
@@ -117,8 +112,27 @@ class Training:
             converged=fit.converged,
             history=fit.history,
             selection=tried,
-            notes=tuple(remarks(verdict, self.raw, numbers=np.argsort(order) + 1)),
+            notes=tuple(remarks(verdict, self.raw, np.argsort(order) + 1)) if fit.history else (),
         )
+
+    def _find_classes(
+        self, ground: Ground, given: np.ndarray | None
+    ) -> tuple[Fit, Verdict, tuple[Indices, ...]]:
+        settings, known = self.params.segment, recipe.known_centres(self.steps)
+        may_be_known = settings.classes == 2 and not (
+            settings.centres or ground.method.learns_shapes
+        )
+        if known is not None and may_be_known:
+            return *fix_classes(ground, ground.scaling.forward(known)), ()
+        tried: tuple[Indices, ...] = ()
+        if given is not None:
+            draft = draft_classes(ground, len(given), self._as_clustered(given, ground))
+        elif settings.classes == "auto":
+            most = len(distinct_values(self.raw, settings.max_classes))
+            draft, tried = choose_count(ground, most)
+        else:
+            draft = draft_classes(ground, settings.classes)
+        return *finish_classes(ground, draft), tried
 
     def _given_centres(self, previous: FittedModel | None) -> np.ndarray | None:
         settings, bands = self.params.segment, len(self.mosaic.band_names)

@@ -4,10 +4,12 @@ import json
 
 import numpy as np
 import pytest
+import tifffile
 from numpy.testing import assert_array_equal
 
 import fuzzyseg
 from fuzzyseg import InputError, Model
+from fuzzyseg.synthetic import write_sample
 
 
 @pytest.mark.parametrize("options", [{}, {"method": "smooth", "impulse": "always", "median": 3}])
@@ -96,3 +98,12 @@ def test_a_damaged_model_file_is_explained(holed, tmp_path, damage, cause):
 
     with pytest.raises(InputError, match=cause):
         Model.load(tmp_path / "model.json")
+
+
+def test_run_writes_the_labels_that_segment_returns(tmp_path):
+    write_sample(tmp_path / "scene.tif", side=128)
+    metrics = fuzzyseg.run(tmp_path / "scene.tif", tmp_path / "out", 5, min_size=8, report=False)
+
+    labels = fuzzyseg.segment(tmp_path / "scene.tif", 5, min_size=8).labels
+    assert_array_equal(tifffile.imread(tmp_path / "out" / "labels.tif"), labels)
+    assert metrics["pixels"] == np.count_nonzero(labels)

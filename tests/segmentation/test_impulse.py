@@ -36,8 +36,8 @@ def test_only_impulses_are_touched(density):
 
 
 def test_a_lone_impulse_takes_the_median_of_its_valid_neighbours():
-    image = np.random.default_rng(0).random((9, 9))
-    image[4, 4], image[3, 3], image[6, 6] = 9, np.nan, -9
+    image = np.random.default_rng(0).random((12, 12))
+    image[4, 4], image[3, 3], image[8, 8], image[8, 4] = 9, np.nan, -9, 9
     around = np.delete(image[3:6, 3:6], 4)
 
     assert denoised(image, "always")[0][4, 4] == np.nanmedian(around)
