@@ -62,7 +62,7 @@ def change_request(before: Request, after: str | Path) -> Request:
     sample = draw_sample([dates], params.seed, gaussian_reach(sigma, dates.grid), runner)
     chosen = params.change.measure
     measure = _suitable_measure(dates, sample) if chosen == "auto" else chosen
-    change = Change(measure=measure, sigma=sigma).fitted(sample)
+    change = Change(measure=measure, sigma=sigma, calibrate=params.change.calibrate).fitted(sample)
     mosaic, model = ChangeMosaic(dates, change), before.model
     if model is None and (threshold := change.noise_threshold(sample)) is not None:
         model = _split_at(threshold, mosaic, params)
@@ -79,7 +79,7 @@ def _pair(before: Mosaic, after: Mosaic) -> Mosaic:
             f"{', '.join(second)}. Pick the same ones with --bands."
         )
     dates = Stacked([before, aligned(after, before.grid)], first + second)
-    dates.name = f"{before.name} to {after.name}"
+    dates.name = f"{Path(before.name).name} to {Path(after.name).name}"
     return dates
 
 
@@ -112,7 +112,7 @@ def _split_at(threshold: float, mosaic: Mosaic, params: Params) -> FittedModel:
         converged=True,
         history=(),
         notes=(
-            "The dates differ by little more than noise, so no classes were fitted: only change "
-            f"above {threshold:.3g} is mapped, with FLICM.",
+            "Two fitted classes would only split the noise, so FLICM maps as changed whatever "
+            f"differs by more than {threshold:.3g}.",
         ),
     )

@@ -108,3 +108,6 @@ class ChangeParams(Section):
     radar polarisations, unless they are in decibels, and otherwise the change vector."""
     smoothing: float = Field(1.0, ge=0, le=4)
     """The standard deviation, in pixels, of the Gaussian that despeckles each date first."""
+    calibrate: bool = True
+    """Match the dates' brightness on their unchanged pixels. Turn it off when they are calibrated
+    already and nearly everything changed."""

@@ -28,14 +28,17 @@ class Change(Step):
 
     measure: Measure
     sigma: float
+    calibrate: bool
     floors: tuple[float, ...] = ()
-    gains: tuple[float, ...] = ()
-    offsets: tuple[float, ...] = ()
+    gains: tuple[float, ...] = (1.0,)
+    offsets: tuple[float, ...] = (0.0,)
     """Per band, what turns the first date into the second where nothing changed."""
 
     def fitted(self, sample: Sample) -> Self:
         means = np.abs(sample.pixels()).mean(axis=1, dtype=np.float64)
         step = self.model_copy(update={"floors": tuple((_FLOOR * means + 1e-30).tolist())})
+        if not self.calibrate:
+            return step
         before, after = step._dates(sample.block, sample.place.grid)
         noise = np.quantile(step._noise(after - before, sample), 0.9)
         dates = (date[:, sample.counted].astype(np.float64) for date in (before, after))
@@ -61,7 +64,8 @@ class Change(Step):
         certain = max(usual + 4.5 * (high - usual), _FAINTEST * (spread or 1))
         split = _two_means_split(sizes)
         if split >= certain:
-            return None
+            nearly_all_changed = sizes[len(sizes) // 50] > certain
+            return float(certain) if nearly_all_changed else None
         for level in np.linspace(split, certain, 20):
             seen = len(sizes) - np.searchsorted(sizes, level, side="right")
             if seen > 2 * len(sizes) * np.mean(noise > level) + 100:
@@ -125,9 +129,9 @@ def _calibrate(
         sizes = gaps(*fit)
         fit = matched(sizes <= max(np.median(sizes), tolerance))
     # When most of a scene has changed, that match describes the change itself.
-    agreeing, agreed = (np.mean(gaps(*choice) <= tolerance) for choice in (fit, as_given))
-    is_elsewhere = np.mean(np.maximum(gaps(*fit), gaps(*as_given)) <= tolerance) < 0.1 * agreed
-    return as_given if is_elsewhere and agreed > agreeing / 5 else fit
+    agreeing, agreed = (gaps(*choice) <= tolerance for choice in (fit, as_given))
+    are_others = np.sum(agreeing & agreed) < agreed.sum() / 10
+    return as_given if are_others and agreed.sum() > agreeing.sum() / 10 else fit
 
 
 def _two_means_split(ordered: np.ndarray) -> float:

@@ -25,7 +25,7 @@ from fuzzyseg.preprocess.windows import (
 
 _GRAIN = 1.0
 _SMOOTHEST = 1e-3
-SOUND, CERTAIN = 4.0, 10.0
+SOUND, CERTAIN = 4.0, 9.0
 """The score's limits, in deviations of the sound surface.
 
 Without the lower, two classes would halve the sound surface rather than find a rare spot.

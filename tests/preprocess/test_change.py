@@ -89,6 +89,11 @@ def test_noise_is_not_change(changes, before, after):
     assert np.mean(changes(before, after) == 1) > 0.995
 
 
+def test_calibrated_dates_may_change_everywhere(changes):
+    dates = speckled(ground(), 1), speckled(ground() / 8, 2)
+    assert np.mean(changes(*dates, **{"change.calibrate": False}) == 2) > 0.99
+
+
 def test_haze_and_sun_are_not_change(changes):
     noise = np.random.default_rng(1).normal(0, 0.02, (2, 4, SIDE, SIDE))
     felled = ground(4) + square(40) * np.reshape([0.03, 0.05, 0.1, -0.1], (4, 1, 1))
