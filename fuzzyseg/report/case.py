@@ -52,7 +52,7 @@ class Case:
 
     @cached_property
     def fewer_classes(self) -> Remedies:
-        return {f"segment.classes={self.model.classes - 1}": self.model.classes > 2}
+        return {f"segment.classes={self.model.classes * 3 // 4}": self.model.classes > 2}
 
     @cached_property
     def less_fuzziness(self) -> Remedies:

@@ -116,11 +116,15 @@ class Comparison:
                 f"Error is the share of the pixels labelled in {self.truth} that a map gets wrong. "
                 f"The winner has the lowest{over}."
             )
+        error = (
+            "the error is not accuracy: it is the share of pixels that added noise or another seed "
+            "moves to another class than in the same setting's first map of the scene as given"
+            if over or self.seeds > 1
+            else "there is no error to measure (--noise or --seeds would measure steadiness)"
+        )
         return (
-            "No truth was given, so the error is not accuracy: it is the share of pixels that "
-            "added noise or another seed moves to another class than in the same setting's "
-            "first map of the scene as given. The winner is the setting whose map saves the most "
-            f"bits in describing that scene{over}, which specks and blurred edges both cost."
+            f"No truth was given, so {error}. The winner's map saves the most bits in describing "
+            f"the scene{over}. Specks and blurred edges both cost bits, but look at the maps too."
         )
 
     def rows(self) -> Iterator[dict[str, object]]:

@@ -60,7 +60,8 @@ def _only(remedies: Mapping[str, object]) -> list[str]:
 
 def _pure_noise(case: Case) -> Finding | None:
     structure, pairs = case.signs.structure, case.signs.pairs
-    if pairs < 1000:
+    # A saved model that finds nothing in a featureless scene is right.
+    if pairs < 1000 or (not case.fitted_here and case.sizes.max() > 0.99 * case.sizes.sum()):
         return None
     # A few small targets leave no correlation either, but they stand far apart.
     silent = structure < max(0.015, 3.5 / pairs**0.5) and case.nearest_classes[2] < 5

@@ -87,8 +87,8 @@ def test_one_small_target_in_noise_is_not_pure_noise(report):
         ),
         (
             "Identical centres",
-            noisy(regions()),
-            FCM | {"segment.classes": "auto", "segment.centres": [0.2, 0.5, 0.8, 0.8]},
+            noisy(regions(), 0.15),
+            {"segment.method": "smooth", "segment.classes": 4},
             "segment.classes=3",
         ),
         (
@@ -107,8 +107,7 @@ def test_a_symptom_names_a_setting_that_cures_it(report, symptom, image, setting
     for finding in done.diagnosis.findings:
         with_overrides(done.job.params, parse_settings(finding.remedies))
 
-    given = {"segment.centres": None} if remedy.startswith("segment.classes") else {}
-    assert symptom not in faults(report(image, settings | given | parse_settings([remedy])))
+    assert symptom not in faults(report(image, settings | parse_settings([remedy])))
 
 
 def test_a_swinging_history_is_called_oscillation(report):
@@ -127,6 +126,11 @@ def test_a_model_on_a_scene_in_other_units_is_unusable(report):
     model = fuzzyseg.fit(image, 3)
     assert report(image, model=model).diagnosis.rating == Rating.ACCEPTABLE
     assert report(image + 5, model=model).diagnosis.rating == Rating.UNUSABLE
+
+
+def test_a_model_that_finds_one_class_in_a_featureless_scene_is_acceptable(report):
+    model = fuzzyseg.fit(noisy(regions(), 0.1), 3)
+    assert faults(report(noisy(np.ones((96, 96), int), 0.1), model=model)) == {}
 
 
 def test_a_tidy_map_of_the_wrong_thing_is_unusable(tmp_path, report):
