@@ -40,24 +40,35 @@ class _Patches:
     def inside(self) -> Box:
         return Box(*map(slice, self.margin, self.margin + self.side))
 
-    def read(self, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def read_row(self, corners: np.ndarray) -> tuple[np.ndarray, ...]:
         """Corners, (band, patch, z, y, x) values and validity of the patches that hold data."""
-        shape = (len(corners), *self.side + 2 * self.margin)
-        values = np.zeros((len(self.mosaic.band_names), *shape), self.mosaic.dtype)
-        valid = np.zeros(shape, bool)
-        starts, stops = corners - self.margin, corners + self.side + self.margin
-        for index, (start, stop) in enumerate(zip(starts.tolist(), stops.tolist(), strict=True)):
-            wanted = Box(*map(slice, start, stop))
-            box = wanted.overlap(self.mosaic.grid.box) or wanted
-            block, part = self.mosaic.read(box), box.within(wanted)
-            values[:, index, *part], valid[index, *part] = block.values, block.valid
+        width = self.side[2] + 2 * self.margin[2]
+        # Skipping a short gap saves less than another call costs.
+        gaps = np.flatnonzero(np.diff(corners[:, 2]) > FILE_BLOCK + width)
+        return _join([self._read_strip(strip) for strip in np.split(corners, gaps + 1)])
+
+    def _read_strip(self, corners: np.ndarray) -> tuple[np.ndarray, ...]:
+        start, stop = corners[0] - self.margin, corners[-1] + self.side + self.margin
+        strip = Box(*map(slice, start.tolist(), stop.tolist()))
+        box = strip.overlap(self.mosaic.grid.box) or strip
+        block = self.mosaic.read(box)
+        values, valid = block.values, block.valid
+        if box != strip:
+            values = np.zeros((len(values), *strip.shape), values.dtype)
+            valid = np.zeros(strip.shape, bool)
+            values[:, *box.within(strip)], valid[box.within(strip)] = block.values, block.valid
+        columns = corners[:, 2:] - corners[0, 2] + np.arange(self.side[2] + 2 * self.margin[2])
+        values, valid = (np.moveaxis(part.take(columns, -1), -2, -4) for part in (values, valid))
         found = valid[:, *self.inside].any(axis=(1, 2, 3))
         return corners[found], values[:, found], valid[found]
 
     def gather(self, corners: np.ndarray, runner: Runner) -> tuple[np.ndarray, ...]:
-        """`read`, a row of patches to a task."""
+        """The patches that hold data, a row of them to a task."""
+        if not len(corners):
+            shape = (len(self.mosaic.band_names), 0, *self.side + 2 * self.margin)
+            return corners, np.empty(shape, self.mosaic.dtype), np.empty(shape[1:], bool)
         rows = np.split(corners, np.flatnonzero(np.diff(corners[:, :2], axis=0).any(axis=1)) + 1)
-        return _join(list(runner.map(self.read, rows, "Sampling")))
+        return _join(list(runner.map(self.read_row, rows, "Sampling")))
 
     def on_grid(self, count: float, rng: np.random.Generator) -> np.ndarray:
         """One corner in each cell of a grid. A row shares its y, to spare striped files."""
