@@ -38,7 +38,7 @@ segment:
   classes: 5                      # or auto
   window: 3
   fuzziness: 2.0
-  sweeps: 12
+  sweeps: 10
   beta: null
   exact: false
 

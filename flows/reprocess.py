@@ -1,5 +1,6 @@
 """The flow that keeps the maps of a folder of scenes up to date."""
 
+from contextlib import ExitStack
 from typing import Annotated
 
 from prefect import State, flow
@@ -10,11 +11,11 @@ from typer import Argument, Exit, Option, echo
 from flows.command import PARAMS, ParamsFile, run_command
 from fuzzyseg.cli.reprocess import Previous, Refit
 from fuzzyseg.core.errors import InputError
-from fuzzyseg.jobs.reprocess import Order, open_dataset
+from fuzzyseg.jobs.reprocess import Order
 from fuzzyseg.params.loading import load_params
 from tasks import versions
 from tasks.artifacts import progress_artifact
-from tasks.dataset import find_stale, reprocess_scene, settle_model, summarise
+from tasks.dataset import find_stale, list_scenes, reprocess_scene, settle_model, summarise
 
 OUT = "data/dataset"
 DETAILED_SCENES = 20
@@ -45,7 +46,8 @@ def reprocess(
         versions.check_project(out, with_remote=pull or push)
     if pull:
         versions.pull_data()
-    with progress_artifact() as progress, open_dataset(order) as dataset:
+    with progress_artifact() as progress, ExitStack() as held:
+        dataset = list_scenes(quote(order), quote(held))
         settle_model(quote(dataset))
         stale = find_stale(quote(dataset))
         for done, name in enumerate(stale, 1):

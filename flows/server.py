@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from prefect import get_client, settings
 
@@ -38,36 +39,38 @@ def prefect_server(port: int | None) -> Iterator[None]:
     port = _free_port(port)
     address = f"http://{HOST}:{port}"
     local = {settings.PREFECT_API_URL: f"{address}/api", settings.PREFECT_UI_URL: address}
-    with _started(port) as server, settings.temporary_settings(local):
+    log = settings.PREFECT_HOME.value() / f"server-{port}.log"
+    with _started(port, log) as server, settings.temporary_settings(local):
         while not _answers():
             if server.poll() is not None:
-                raise InputError("Prefect's server stopped. `prefect server start` shows why.")
+                raise InputError(f"Prefect's server did not start. {log} says why.")
             time.sleep(0.25)
         yield
 
 
 @contextmanager
-def _started(port: int) -> Iterator[subprocess.Popen[bytes]]:
+def _started(port: int, log: Path) -> Iterator[subprocess.Popen[bytes]]:
     options = "--host", HOST, "--port", str(port), "--analytics-off"
-    server = subprocess.Popen(
-        [sys.executable, "-m", "prefect", "server", "start", *options],
-        env=SETTINGS | dict(os.environ),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        # Out of Ctrl-C's reach, since the schedule and any run must be closed through it first.
-        start_new_session=True,
-    )
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("w") as output:
+        server = subprocess.Popen(
+            [sys.executable, "-m", "prefect", "server", "start", *options],
+            env=SETTINGS | dict(os.environ),
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            # Out of Ctrl-C's reach, since the schedule and any run are closed through it first.
+            start_new_session=True,
+        )
     try:
         yield server
     finally:
         server.terminate()
-        try:
+        # A second Ctrl-C only hurries it.
+        with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
             server.wait(STOP_SECONDS)
-        except subprocess.TimeoutExpired:
-            pass
-        finally:
-            server.kill()
-            server.wait()
+        server.kill()
+        server.wait()
 
 
 def _answers() -> bool:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
-from rasterio.transform import from_origin
 
 BANDS = ("blue", "green", "red", "nir")
 # Reflectance × 10,000, in the order of brightness that a fit numbers its classes by.
@@ -58,7 +57,7 @@ def write_sample(
 def _write(path: Path, values: np.ndarray, names: tuple[str, ...]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     bands, height, width = values.shape
-    place = {"crs": "EPSG:32633", "transform": from_origin(500_000, 5_300_000, 10, 10)}
+    place = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 500_000, 0, -10, 5_300_000)}
     layout = {"dtype": values.dtype, "nodata": 0, "tiled": True, "compress": "deflate"}
     with rasterio.open(path, "w", "GTiff", width, height, bands, **place, **layout) as file:
         file.descriptions = names

@@ -5,12 +5,12 @@ from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from fuzzyseg.report import thumbnail
 from prefect import artifacts
 
 from fuzzyseg.jobs.project.tracked import headline_metrics
 from fuzzyseg.jobs.reprocess import Summary
 from fuzzyseg.jobs.run import Job
+from fuzzyseg.report import thumbnail
 from fuzzyseg.tiling.runner import Progress
 
 PROGRESS_SECONDS = 2
@@ -35,21 +35,20 @@ def progress_artifact() -> Iterator[Progress]:
     artifacts.update_progress_artifact(artifact, 100, "Finished")
 
 
-def show_result(job: Job) -> bytes:
-    """Returns the thumbnail, a PNG."""
+def show_result(job: Job) -> None:
+    """The metrics, the classes and a thumbnail."""
     figures = [{"metric": k, "value": v} for k, v in headline_metrics(job.metrics).items()]
     artifacts.create_table_artifact(figures, "metrics")
     hidden = ("colour", "mean", "spread")
     classes = [{k: v for k, v in c.items() if k not in hidden} for c in job.metrics["classes"]]
     artifacts.create_table_artifact(classes, "classes")
-    picture = thumbnail(job)
-    artifacts.create_image_artifact(f"data:image/png;base64,{b64encode(picture).decode()}", "map")
-    return picture
+    picture = b64encode(thumbnail(job)).decode()
+    artifacts.create_image_artifact(f"data:image/png;base64,{picture}", "map")
 
 
 def show_summary(summary: Summary) -> None:
     """The scenes that need a look come first, then the latest."""
-    rows = sorted(summary.rows[::-1], key=lambda row: row.status in ("ok", "removed"))
+    rows = sorted(summary.rows, key=lambda row: row.status in ("drifted", "failed"))[::-1]
     table = [
         {"scene": row.entry, "date": str(row.date or ""), "status": row.status, "why": row.message}
         for row in rows[:MOST_ROWS]

@@ -1,10 +1,18 @@
 """The tasks of reprocessing."""
 
-from fuzzyseg.jobs.reprocess import Dataset, Summary
-from fuzzyseg.jobs.run import Request, run
-from tasks.artifacts import show_result, show_summary
+from contextlib import ExitStack
+
+from fuzzyseg.jobs.reprocess import Dataset, Order, Summary, open_dataset
+from fuzzyseg.jobs.run import run
+from tasks.artifacts import show_summary
 from tasks.policy import retried_step
-from tasks.stages import TO_MAP, run_stages
+from tasks.stages import run_stages
+
+
+@retried_step
+def list_scenes(order: Order, held: ExitStack) -> Dataset:
+    """The output folder stays locked until `held` closes."""
+    return held.enter_context(open_dataset(order))
 
 
 @retried_step
@@ -22,7 +30,7 @@ def find_stale(dataset: Dataset) -> list[str]:
 @retried_step(task_run_name="{name}")
 def reprocess_scene(dataset: Dataset, name: str, in_detail: bool) -> None:
     """`in_detail` gives it a task for each stage, and artifacts."""
-    dataset.map_scene(name, _run_in_detail if in_detail else run)
+    dataset.map_scene(name, run_stages if in_detail else run)
 
 
 @retried_step
@@ -31,7 +39,3 @@ def summarise(dataset: Dataset) -> Summary:
     summary = dataset.summarise()
     show_summary(summary)
     return summary
-
-
-def _run_in_detail(request: Request) -> None:
-    show_result(run_stages(request, TO_MAP))

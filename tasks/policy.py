@@ -8,14 +8,15 @@ from prefect import State, task
 from prefect.cache_policies import NO_CACHE
 
 from fuzzyseg.core.errors import InputError
+from fuzzyseg.io.locations import Unreachable
 from fuzzyseg.jobs.workspace import Busy
 
-RETRY_SECONDS = [2.0, 10.0, 60.0]
+RETRY_SECONDS = [1.0, 5.0, 25.0]
 
 
 def may_pass(_task: Any, _run: Any, state: State) -> bool:
     """Bad input is as bad a minute later. A lost worker or a busy folder may not be."""
-    return isinstance(state.data, Busy) or not isinstance(state.data, InputError)
+    return isinstance(state.data, Busy | Unreachable) or not isinstance(state.data, InputError)
 
 
 # Prefect's cache goes by a file's path and not its content, so fuzzyseg decides what to reuse.

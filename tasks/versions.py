@@ -4,7 +4,11 @@
 do under a user's hands. So the commit is built in an index of its own.
 """
 
+import json
 import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,12 +17,18 @@ from dvc.exceptions import DvcException
 from dvc.repo import Repo
 
 from fuzzyseg.core.errors import InputError
-from fuzzyseg.jobs.project.git import Git
+from fuzzyseg.jobs.project.git import Git, GitError
+from fuzzyseg.jobs.project.layout import METRICS
+from fuzzyseg.jobs.reprocess.summary_files import TOTALS
+from fuzzyseg.jobs.workspace import open_workspace
+from fuzzyseg.tiling.folders import folder_at
 from tasks.policy import retried_step
 
 VERSIONS = "refs/exps/*/*/dataset-*"
 PUSHED = "refs/fuzzyseg/pushed"
-RECIPE = ("dvc.yaml", "flows", "tasks")
+RECIPE = ("dvc.yaml", "dvc.lock", str(METRICS), "flows", "tasks")
+# Only in a version: the project's own dvc.yaml would complain wherever the totals are absent.
+METRICS_FILE = "versions/dvc.yaml"
 
 logger = logging.getLogger("fuzzyseg")
 git = Git(Path())
@@ -52,23 +62,30 @@ def pull_data() -> None:
 
 
 @retried_step
-def record_version(out: str, params_file: str, message: str) -> str | None:
-    """The new version's name, or None if the results are those of the last one."""
-    pointer = Path(f"{Path(out).resolve().relative_to(Path.cwd())}.dvc")
-    was_there = pointer.exists()
-    try:
-        with _repo() as repo:
-            # The scenes, a mask or a model are versioned too if the user has added them to DVC.
-            repo.commit(_pointers(repo), force=True, allow_missing=True, relink=False)
-            repo.add(out, relink=False)
-            files = [*RECIPE, params_file, *_pointers(repo)]
-        last = [f"{ref}:./{pointer.as_posix()}" for ref in _versions()[-1:]]
-        if last and git.succeeds("diff", "--quiet", *last, "--", str(pointer)):
-            return None
-        return _commit(files, message)
-    finally:
-        if not was_there:
-            pointer.unlink(missing_ok=True)
+def record_version(out: str, params_file: str, message: str) -> None:
+    """Unless the results are those of the last version."""
+    with _pointer_to(out) as pointer, _repo() as repo:
+        # The scenes, a mask or a model are versioned too if the user has added them to DVC.
+        added = [each.fs_path for each in repo.index.outs if each.stage.is_data_source]
+        results = pointer.removesuffix(".dvc")
+        paths = {results, *(os.path.relpath(path) for path in added if Path(path).exists())}
+        repo.add(sorted(paths), relink=False)
+        recorded = [f"{ref}:./{pointer}" for ref in _versions().values()]
+        if not recorded or not git.succeeds("diff", "--quiet", recorded[-1], "--", pointer):
+            metrics = json.dumps({"metrics": [f"../{results}/{TOTALS}"]})
+            _commit([*RECIPE, params_file, *_pointers(repo)], metrics, message)
+
+
+def restore_version(name: str, out: str) -> None:
+    """Put a version's results in `out`. DVC refuses if that would lose anything unrecorded."""
+    if (ref := _versions().get(name)) is None:
+        raise InputError(f"There is no version {name}. `dvc exp list --all-commits` lists them.")
+    with open_workspace(folder_at(out)), _pointer_to(out) as pointer, _repo() as repo:
+        try:
+            Path(pointer).write_text(git("show", f"{ref}:./{pointer}") + "\n")
+            repo.checkout(pointer)
+        except (GitError, DvcException) as error:
+            raise InputError(f"Cannot restore {out} to {name}. {error}") from error
 
 
 @retried_step
@@ -76,8 +93,8 @@ def push_versions() -> None:
     """Send the data to DVC's remote and the commits to git's, for every version not yet sent."""
     sent = git("for-each-ref", "--format=%(refname:lstrip=-1)", PUSHED).split()
     remote = next(iter(sorted(git("remote").split(), key="origin".__ne__)), None)
-    for ref in _versions():
-        if (name := ref.rpartition("/")[2]) not in sent:
+    for name, ref in _versions().items():
+        if name not in sent:
             with _repo() as repo:
                 repo.push(revs=[git("rev-parse", ref)], workspace=False)
             if remote:
@@ -86,26 +103,45 @@ def push_versions() -> None:
 
 
 def _repo() -> Repo:
-    return Repo(config={"core": {"autostage": False}})
+    """It neither stages files in git nor asks the user to."""
+    repo = Repo(config={"core": {"autostage": False}})
+    repo.scm_context.quiet = True
+    return repo
 
 
 def _pointers(repo: Repo) -> list[str]:
     return [stage.relpath for stage in repo.index.stages if stage.is_data_source]
 
 
-def _versions() -> list[str]:
-    """Oldest first, whichever commit each was made on."""
+@contextmanager
+def _pointer_to(out: str) -> Iterator[str]:
+    """The .dvc file of the results. It stays in the workspace only if the user keeps it there."""
+    pointer = Path(f"{Path(out).resolve().relative_to(Path.cwd())}.dvc")
+    was_there = pointer.exists()
+    try:
+        yield pointer.as_posix()
+    finally:
+        if not was_there:
+            pointer.unlink(missing_ok=True)
+
+
+def _versions() -> dict[str, str]:
+    """Their refs by name, oldest first, whichever commit each was made on."""
     refs = git("for-each-ref", "--format=%(refname)", VERSIONS).split()
-    return sorted(refs, key=lambda ref: ref.rpartition("/")[2])
+    return dict(sorted((ref.rpartition("/")[2], ref) for ref in refs))
 
 
-def _commit(files: list[str], message: str) -> str:
+def _commit(files: list[str], metrics: str, message: str) -> None:
     head, name = git("rev-parse", "HEAD"), f"dataset-{datetime.now(UTC):%Y%m%d-%H%M%S}"
+    present = [file for file in files if is_inside(file) and Path(file).exists()]
     with TemporaryDirectory() as folder:
         aside = git.using(GIT_INDEX_FILE=f"{folder}/index").able_to_commit()
         aside("read-tree", head)
-        aside("add", "--", *filter(is_inside, files), ":(exclude,glob)**/__pycache__/**")
+        aside("add", "--", *present, ":(exclude,glob)**/__pycache__/**")
+        Path(folder, "metrics").write_text(metrics)
+        blob = git("hash-object", "-w", f"{folder}/metrics")
+        declared = git("rev-parse", "--show-prefix") + METRICS_FILE
+        aside("update-index", "--add", "--cacheinfo", f"100644,{blob},{declared}")
         commit = aside("commit-tree", aside("write-tree"), "-p", head, "-m", message)
     git("update-ref", f"refs/exps/{head[:2]}/{head[2:]}/{name}", commit, "")
     logger.info("Recorded the version %s.", name)
-    return name

@@ -10,6 +10,7 @@ from fuzzyseg.jobs.named_files import hash_named
 from fuzzyseg.jobs.outputs import WORK
 from fuzzyseg.jobs.project.layout import FINGERPRINTS, METRICS, PLOTS, RESULT, SEGMENTED
 from fuzzyseg.jobs.request import Request
+from fuzzyseg.report import thumbnail
 from fuzzyseg.tiling.folders import folder_at
 
 SCORES = ("accuracy", "kappa", "mean_dice", "mean_iou")
@@ -44,17 +45,17 @@ def headline_metrics(metrics: dict[str, Any]) -> dict[str, float]:
     """Few enough to be the columns of `dvc exp show`."""
     figures = {name: metrics.get(name) for name in SCORES}
     figures |= {name: metrics["validity"].get(name) for name in INDICES} | metrics["fragmentation"]
-    known = {name: value for name, value in figures.items() if value is not None}
+    known = {name: round(value, 6) for name, value in figures.items() if value is not None}
     return known | {"classes": len(metrics["classes"])}
 
 
-def write_metrics_and_plots(job: Job, picture: bytes) -> None:
+def write_metrics_and_plots(job: Job) -> None:
     _write(METRICS, headline_metrics(job.metrics))
     shares = [{"name": each["name"], "share": each["share"]} for each in job.metrics["classes"]]
     _write(PLOTS / "classes.json", shares)
     rounds = [{"round": at, **each.model_dump()} for at, each in enumerate(job.model.history, 1)]
     _write(PLOTS / "convergence.json", rounds)
-    (PLOTS / "map.png").write_bytes(picture)
+    (PLOTS / "map.png").write_bytes(thumbnail(job))
 
 
 def _write(path: Path, content: object) -> None:

@@ -6,6 +6,7 @@ import posixpath
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import partial
 
 from fuzzyseg.core.errors import InputError
@@ -20,7 +21,8 @@ from fuzzyseg.jobs.reprocess.order import Order
 from fuzzyseg.jobs.reprocess.records import Record, name_folders, outputs_in, read_records
 from fuzzyseg.jobs.reprocess.scenes import Scene, find_scenes
 from fuzzyseg.jobs.reprocess.shared_model import choose_scenes, fit_across
-from fuzzyseg.jobs.reprocess.summary import PAGE, TABLE, TOTALS, Row, Summary
+from fuzzyseg.jobs.reprocess.summary import Row, Summary
+from fuzzyseg.jobs.reprocess.summary_files import PAGE, TABLE, TOTALS, write_summary
 from fuzzyseg.jobs.request import Request
 from fuzzyseg.jobs.result_zarr import GENERATOR
 from fuzzyseg.jobs.run import run
@@ -47,7 +49,7 @@ class Dataset:
     scenes: dict[str, Scene]
     """By the name of their folder in `out`, like the three below."""
     records: dict[str, Record]
-    mapped: list[str] = field(default_factory=list)
+    mapped: set[str] = field(default_factory=set)
     failures: dict[str, str] = field(default_factory=dict)
 
     # `settle_model` fills these in.
@@ -93,7 +95,7 @@ class Dataset:
             outputs=outputs_in(folder),
         )
         self.records[name].save(folder)
-        self.mapped.append(name)
+        self.mapped.add(name)
 
     @contextmanager
     def carrying_on(self, name: str) -> Iterator[None]:
@@ -106,8 +108,9 @@ class Dataset:
 
     def summarise(self) -> Summary:
         rows = [self._row(name) for name in self.scenes | self.records]
-        summary = Summary.of(rows, self.mapped, self.order.per_scene)
-        summary.write(self.workspace.files)
+        rows.sort(key=lambda row: row.date or date.max)
+        summary = Summary(rows, self.mapped, self.order.per_scene, self.order.params.output.report)
+        write_summary(summary, self.workspace.files)
         for path in self.workspace.files.iterdir():
             if (content := path.read_bytes()) != self.out.read(path.name):
                 self.out.write(path.name, content)

@@ -11,13 +11,14 @@ from fuzzyseg.io.gdal import borrow
 from fuzzyseg.io.lease import Lease
 from fuzzyseg.io.locations import file_name, reading
 
-YEAR = r"(?<!\d)((?:19[7-9]|20\d)\d)"
+YEAR = r"(?<!\d)((?:19[7-9]|20[0-3])\d)"
 # The most exact first. A time of day may follow a date directly.
 FORMS = (
-    (rf"{YEAR}[-_.:]?(\d\d)[-_.:]?(\d\d)(?:\d{{6}})?(?!\d)", "%Y %m %d"),
+    (rf"{YEAR}(?:[-_.:](\d\d)[-_.:](\d\d)|(\d\d)(\d\d)(?:\d{{4}}|\d{{6}})?)(?!\d)", "%Y %m %d"),
     (rf"{YEAR}(\d{{3}})(?!\d)", "%Y %j"),
     (rf"{YEAR}[-_.]?(\d\d)(?!\d)", "%Y %m"),
-    (rf"{YEAR}(?![\dx])", "%Y"),
+    # Not a picture's size, nor the end of a date that could be day or month first.
+    (rf"(?<!\dx)(?<!\d[-_.]\d\d[-_.]){YEAR}(?![\dx])", "%Y"),
 )
 TAGS = re.compile("acqui|sensing|start_?time|coverage_start|^date(time)?$", re.IGNORECASE)
 
@@ -28,7 +29,7 @@ def date_in(texts: Iterable[str], forms: int = len(FORMS)) -> date | None:
     for pattern, layout in FORMS[:forms]:
         for found in (found for text in texts for found in re.finditer(pattern, text)):
             with suppress(ValueError):
-                return datetime.strptime(" ".join(found.groups()), layout).date()
+                return datetime.strptime(" ".join(filter(None, found.groups())), layout).date()
     return None
 
 

@@ -1,6 +1,7 @@
 """What each scene's folder says it was made from, so that no list of scenes can go stale."""
 
 import datetime
+import json
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -41,7 +42,7 @@ class Record(BaseModel):
 
 
 def outputs_in(folder: Folder) -> dict[str, str]:
-    return read_attributes(folder / RESULT).get("outputs", {})
+    return json.loads(read_attributes(folder / RESULT).get("outputs", "{}"))
 
 
 def read_records(out: Folder) -> dict[str, Record]:

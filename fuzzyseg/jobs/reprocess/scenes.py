@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -11,7 +10,7 @@ from fuzzyseg.core.errors import InputError
 from fuzzyseg.io import is_scene
 from fuzzyseg.io.locations import is_url, reading
 from fuzzyseg.io.remote import filesystem
-from fuzzyseg.io.scenes import expand, natural_order
+from fuzzyseg.io.scenes import is_zarr, natural_order
 
 # Those that can change the pixels or their place: world files, headers, masks and GDAL's own.
 SIDECAR = re.compile(r"(.+?)\.(aux\.xml|msk|hdr|prj|wld|\w\ww|(?:tif|jpg|png)w)", re.IGNORECASE)
@@ -77,13 +76,18 @@ def _list(root: str) -> dict[str, bool]:
 
 
 def _is_input(location: str, is_folder: bool) -> bool:
-    """A file that cannot be looked into may be a scene, and fails as one."""
-    with suppress(InputError):
+    """Whatever cannot be looked into may be a scene, and is reported as one that failed."""
+    try:
         if not is_folder:
             return is_scene(location)
-        if any(mark in _list(location) for mark in RESULT_MARKS):
-            return False
-        with suppress(InputError):
-            return bool(expand([location]))
-        return False
-    return True
+        inside = _list(location)
+    except InputError:
+        return True
+    return inside.keys().isdisjoint(RESULT_MARKS) and (
+        is_zarr(location)
+        or any(
+            _is_input(f"{location}/{name}", is_folder)
+            for name, is_folder in inside.items()
+            if not name.startswith(".")
+        )
+    )

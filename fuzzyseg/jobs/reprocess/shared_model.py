@@ -9,6 +9,7 @@ from fuzzyseg.core.box import NO_REACH, Box
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.mosaic import Mosaic
 from fuzzyseg.io import open_mosaic
+from fuzzyseg.io.locations import Unreachable
 from fuzzyseg.jobs.reprocess.dates import date_in
 from fuzzyseg.jobs.reprocess.order import Order
 from fuzzyseg.jobs.reprocess.scenes import Scene
@@ -36,6 +37,8 @@ def choose_scenes(
             # The end of a file is what an unfinished copy lacks.
             mosaic.read(Box(*(slice(n - 1, n) for n in mosaic.grid.shape)))
             draw_sample([mosaic], order.params.seed, NO_REACH, runner)
+        except Unreachable:
+            raise
         except InputError as error:
             problems[scene.entry] = str(error)
             continue

@@ -1,18 +1,11 @@
 """Each scene's status and class areas. Nothing here depends on when a scene was mapped."""
 
 import datetime
-import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Literal, Self
 
-from fuzzyseg.core.spreadsheet import write_csv
-
-TABLE = "summary.csv"
-PAGE = "summary.html"
-TOTALS = "totals.json"
 UNITS = ("hectares", "millilitres", "pixels")
 
 Status = Literal["ok", "drifted", "failed", "removed"]
@@ -67,11 +60,7 @@ class Summary:
     mapped: Collection[str]
     """The scenes that this run mapped."""
     per_scene: bool
-
-    @classmethod
-    def of(cls, rows: Iterable[Row], mapped: Collection[str], per_scene: bool) -> Self:
-        by_date = sorted(rows, key=lambda row: row.date or datetime.date.max)
-        return cls(by_date, frozenset(mapped), per_scene)
+    with_reports: bool
 
     @property
     def counts(self) -> Counter[Status]:
@@ -97,10 +86,3 @@ class Summary:
             areas.update({f"class_{each['class']}": each[unit] for each in row.classes})
         rounded = {name: round(area, 2) for name, area in areas.items()}
         return {"scenes": {each: self.counts[each] for each in STATUSES}, unit: rounded}
-
-    def write(self, folder: Path) -> None:
-        from fuzzyseg.jobs.reprocess.page import render_page
-
-        write_csv(folder / TABLE, (row.cells() for row in self.rows))
-        (folder / TOTALS).write_text(f"{json.dumps(self.totals(), indent=1)}\n")
-        (folder / PAGE).write_text(render_page(self), "utf-8", "backslashreplace")

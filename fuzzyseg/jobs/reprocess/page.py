@@ -1,2 +1,0 @@
-def render_page(summary):
-    return ""

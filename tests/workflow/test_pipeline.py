@@ -1,0 +1,121 @@
+"""`dvc repro`, experiments and remotes, through the real commands."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_array_equal
+
+from fuzzyseg.jobs.project import tracked
+from fuzzyseg.jobs.project.layout import scene_request
+from fuzzyseg.params.loading import load_params
+from fuzzyseg.synthetic import write_sample
+from tests.workflow.scenes import add_scene, change_pixels, labels_in
+from tests.workflow.shell import commit_all, dvc, git, set_params
+
+RESULT = Path("data/result")
+
+
+def stages_run(*arguments, **environment):
+    """Without the one that only hashes, and always runs."""
+    printed = dvc("repro", *arguments, **environment)
+    return [name for name in re.findall(r"Running stage '(\w+)'", printed) if name != "fingerprint"]
+
+
+def read(path):
+    return json.loads(Path(path).read_text())
+
+
+def test_the_sample_runs_with_no_server_and_no_active_environment(project):
+    bare = {"PATH": os.pathsep.join([os.defpath, str(Path(shutil.which("git")).parent)])}
+    assert stages_run(**bare) == ["sample", "segment", "evaluate"]
+    assert read("data/metrics.json")["accuracy"] > 0.98
+    assert not labels_in(RESULT).all()
+    assert git("status", "--porcelain") == "?? data/metrics.json\n?? dvc.lock\n"
+
+    commit_all()
+    assert stages_run(**bare) == []
+    assert git("status", "--porcelain") == ""
+
+
+def test_a_teammate_pulls_and_reproduces_the_same_map(project, server, tmp_path, monkeypatch):
+    add_scene(Path("data/my scene/tile.tif"))
+    dvc("add", "data/my scene")
+    set_params(project={"scene": "data/my scene"})
+    assert stages_run() == ["segment", "evaluate"]
+    assert "accuracy" not in read("data/metrics.json")
+
+    tiles = {path: path.stat().st_mtime_ns for path in RESULT.glob(".fuzzyseg/**/journal/*")}
+    unsieved = labels_in(RESULT)
+    set_params(postprocess={"min_size": 100})
+    assert stages_run() == ["evaluate"]
+    assert tiles and tiles == {path: path.stat().st_mtime_ns for path in tiles}
+    assert (labels_in(RESULT) != unsieved).any()
+
+    dvc("remote", "add", "--default", "shared", tmp_path / "remote")
+    commit_all()
+    dvc("push")
+    git("clone", project, tmp_path / "clone")
+    monkeypatch.chdir(tmp_path / "clone")
+    dvc("pull")
+    assert_array_equal(labels_in(RESULT), labels_in(project / RESULT))
+
+    assert stages_run("--force") == ["segment", "evaluate"]
+    assert read(RESULT / "run.json")["git_commit"] == git("rev-parse", "HEAD").strip()
+    assert_array_equal(labels_in(RESULT), labels_in(project / RESULT))
+    assert git("status", "--porcelain") == ""
+
+
+def test_experiments_are_run_queued_and_compared(project, server):
+    dvc("exp", "run", "--name", "three", "-S", "segment.classes=3")
+    dvc("exp", "run", "--queue", "--name", "grid", "-S", "segment.classes=4,5")
+    dvc("exp", "run", "--run-all", "--jobs", "2")
+
+    shown = dvc("exp", "show", "--csv")
+    assert all(name in shown for name in ("three", "grid-1", "grid-2", "accuracy"))
+    difference = json.loads(dvc("metrics", "diff", "grid-1", "grid-2", "--json"))
+    assert difference["data/metrics.json"]["classes"] == {"old": 4, "new": 5, "diff": 1}
+    assert difference["data/metrics.json"]["accuracy"]["diff"] > 0
+    plots = json.loads(dvc("plots", "diff", "three", "grid-2", "--json"))
+    assert "errors" not in plots
+    assert {"Class shares", "Convergence", "data/plots/map.png"} <= set(plots["data"])
+
+
+@pytest.fixture
+def fingerprints(project):
+    def fingerprints(settings):
+        tracked.write_fingerprints(scene_request(load_params("params.yaml", overrides=settings)))
+        return {path.stem: path.read_text() for path in Path("data/fingerprints").iterdir()}
+
+    write_sample(Path("data/sample/scene.tif"), Path("data/sample/truth.tif"), side=32)
+    return fingerprints
+
+
+@pytest.mark.parametrize(
+    ("key", "stage"),
+    [
+        ("project.scene", "segment"),
+        ("input.mask", "segment"),
+        ("project.model", "segment"),
+        ("project.previous", "segment"),
+        ("project.truth", "evaluate"),
+        ("postprocess.corrections", "evaluate"),
+    ],
+)
+def test_a_named_files_content_reaches_its_stage(fingerprints, key, stage):
+    named = {key: shutil.copy("data/sample/truth.tif", "data/named.tif")}
+    before = fingerprints(named)
+    Path("data/named.tif").touch()
+    assert fingerprints(named) == before
+
+    change_pixels("data/named.tif", lambda values: values + 1)
+    assert [name for name, text in fingerprints(named).items() if text != before[name]] == [stage]
+
+
+def test_the_librarys_code_reaches_the_first_flow(fingerprints, monkeypatch):
+    before = fingerprints({})
+    monkeypatch.setattr(tracked, "code_hash", lambda: "edited")
+    assert fingerprints({})["segment"] != before["segment"]

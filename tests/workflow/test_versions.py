@@ -1,0 +1,89 @@
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from fuzzyseg.core.errors import InputError
+from tests.workflow.scenes import add_scene, table_in
+from tests.workflow.shell import attempt, commit_all, dvc, git, set_params, shell
+
+OUT = Path("data/dataset")
+
+
+@pytest.fixture
+def reprocess(project, server):
+    from flows.reprocess import reprocess
+
+    add_scene(Path("data/scenes/a.tif"))
+
+    def run(**options):
+        state = reprocess(record=True, return_state=True, **options)
+        state.result()
+        return state.message
+
+    return run
+
+
+def versions():
+    return sorted(dvc("exp", "list", "--all-commits", "--name-only").split())
+
+
+def test_versions_are_listed_compared_and_restored_without_touching_the_users_work(reprocess):
+    Path("staged.txt").write_text("staged")
+    git("add", "staged.txt")
+    Path("staged.txt").write_text("edited since")
+    set_params(output={"report": False})
+    dvc("config", "core.autostage", "true")
+    looks = ("status", "--porcelain", "--branch"), ("diff",), ("diff", "--cached"), ("reflog",)
+    before = [git(*look) for look in looks]
+
+    reprocess()
+    assert reprocess() == "0 processed, 1 unchanged"
+    add_scene(Path("data/scenes/b.tif"), seed=1)
+    reprocess()
+
+    assert [git(*look) for look in looks] == before
+    first, second = versions()
+    recorded = git("for-each-ref", "--format=%(refname)", "refs/exps").split()
+    assert "report: false" in git("show", f"{recorded[0]}:params.yaml")
+    assert "data/dataset/b/labels.tif" in dvc("diff", first, second)
+    compared = json.loads(dvc("metrics", "diff", first, second, "--json"))
+    assert compared["data/dataset/totals.json"]["scenes.ok"] == {"old": 1, "new": 2, "diff": 1}
+
+    shell(sys.executable, "-m", "flows.restore", first)
+    assert [git(*look) for look in looks] == before
+    assert set(table_in(OUT)) == {"a"}
+    assert not (OUT / "b" / "labels.tif").exists()
+    assert reprocess() == "1 processed, 1 unchanged"
+
+    (OUT / "notes.txt").write_text("in no version")
+    assert attempt(sys.executable, "-m", "flows.restore", first).returncode == 2
+    assert (OUT / "notes.txt").exists()
+
+
+def test_versions_are_pushed_and_scenes_pulled(reprocess, project, tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="no DVC remote"):
+        reprocess(push=True)
+    git("init", "--bare", tmp_path / "origin")
+    git("remote", "add", "origin", tmp_path / "origin")
+    dvc("remote", "add", "--default", "shared", tmp_path / "remote")
+    dvc("add", "data/scenes")
+    commit_all()
+    git("push", "origin", "HEAD")
+    dvc("push", "data/scenes")
+    shutil.rmtree("data/scenes")
+
+    assert reprocess(pull=True) == "1 processed, 0 unchanged"
+    add_scene(Path("data/scenes/b.tif"), seed=1)
+    assert reprocess(pull=True, push=True) == "1 processed, 1 unchanged"
+
+    first, second = versions()
+    git("clone", tmp_path / "origin", tmp_path / "clone")
+    monkeypatch.chdir(tmp_path / "clone")
+    dvc("exp", "pull", "origin", first, second)
+    shell(sys.executable, "-m", "flows.restore", second)
+    dvc("pull", "data/scenes")
+    assert table_in(OUT) == table_in(project / OUT)
+    assert reprocess() == "0 processed, 1 unchanged, 1 removed"
