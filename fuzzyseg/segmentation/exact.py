@@ -22,7 +22,9 @@ def iterate_whole_mosaic(labeller: Labeller, scratch: Store, runner: Runner) -> 
     The blocks are fixed, and summed in order, so that the tile size cannot change the rounding.
     """
     model, grid = labeller.model, labeller.mosaic.grid
-    blocks = Tiles.cubes(grid.shape, 64 if grid.is_volume else 512)
+    # A GPU needs larger blocks to outweigh the cost of each launch.
+    side = (64 if grid.is_volume else 512) * (1 if labeller.device == "cpu" else 2)
+    blocks = Tiles.cubes(grid.shape, side)
     # A round reads its neighbours' old memberships while it writes its own new ones.
     spare = [
         scratch.retiled(blocks).create(f"memberships-{n}", np.float32, model.classes) for n in "ab"

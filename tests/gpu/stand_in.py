@@ -92,5 +92,10 @@ def simulated_cupy():
         zeros=on_device(np.zeros),
         empty=poisoned,
         empty_like=lambda array: poisoned(array.shape, array.dtype),
-        cuda=SimpleNamespace(runtime=runtime, Stream=Stream, get_current_stream=Stream),
+        cuda=SimpleNamespace(
+            runtime=runtime,
+            Stream=Stream,
+            get_current_stream=Stream,
+            Device=lambda: SimpleNamespace(compute_capability="90"),
+        ),
     )

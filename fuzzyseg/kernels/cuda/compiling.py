@@ -7,12 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from fuzzyseg.kernels.cuda.runtime import cupy  # isort: skip  # It explains a missing GPU.
-
+import numpy as np
 from numba import cuda
 from numba.extending import overload
 
 from fuzzyseg.kernels import formulas
+from fuzzyseg.kernels.cuda.runtime import cupy
 from fuzzyseg.kernels.formulas import f32
 
 Shape = int | tuple[int, ...]
@@ -45,8 +45,24 @@ def launch(compiled: Any, blocks: Shape, threads: Shape, *arguments: Any) -> Non
 
 
 def launch_over(compiled: Any, items: int, *arguments: Any) -> None:
-    """Launch a kernel whose threads stride over that many items."""
-    launch(compiled, min(-(-items // THREADS), MOST_BLOCKS), THREADS, *arguments)
+    """Launch a kernel with threads for that many items."""
+    launch(compiled, min(-(-int(items) // THREADS), MOST_BLOCKS), THREADS, *arguments)
+
+
+@device_function
+def my_share(items: int) -> range:
+    """The items that fall to this thread of a `launch_over`.
+
+    They are unsigned, or Numba would test at every use whether they count from the end.
+    """
+    return range(np.uint64(cuda.grid(1)), np.uint64(items), np.uint64(cuda.gridsize(1)))
+
+
+@device_function
+def unravel(at: int, shape: tuple[int, ...]) -> tuple[int, int, int]:
+    line = np.int64(at) // shape[2]
+    z = line // shape[1]
+    return z, line - z * shape[1], np.int64(at) - line * shape[2]
 
 
 @overload(formulas.exp2, target="cuda", jit_options={"fastmath": True})

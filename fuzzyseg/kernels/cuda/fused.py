@@ -12,7 +12,7 @@ import numpy as np
 from numba import cuda
 
 from fuzzyseg.kernels.cuda.compiling import device_function, kernel, launch
-from fuzzyseg.kernels.cuda.pixel import baseline, normalise
+from fuzzyseg.kernels.cuda.pixel import normalise, shift_to_zero
 from fuzzyseg.kernels.formulas import Rule, affinity, f32, message
 
 SWEEPS = 4
@@ -51,7 +51,6 @@ def sweep(
 
 @device_function
 def _clamped(index: int, size: int) -> np.uint32:
-    """Unsigned, or Numba would test at every use whether it counts from the end."""
     return np.uint32(max(min(np.int32(index), np.int32(size - 1)), np.int32(0)))
 
 
@@ -62,10 +61,9 @@ def _add_column(
     square: np.ndarray,
     top: int,
     x: int,
-    rows: int,
-    classes: int,
     out: np.ndarray,
 ) -> None:
+    rows, classes = totals.shape
     for k in range(classes):
         for row in range(rows):
             total = totals[row, k]
@@ -109,37 +107,35 @@ def _compile(
             live[row] = valid[z, near_y, near_x] & (near_y == y + row) & (near_x == x)
             for k in range(classes):
                 own[row, k] = costs[k, z, near_y, near_x]
-                shares[row, k] = live[row] * heard[k, z, near_y, near_x]
-            lowest = baseline(family, own[row], classes)
-            for k in range(classes):
-                own[row, k] -= lowest
+                shares[row, k] = heard[k, z, near_y, near_x]
+            shift_to_zero(family, own[row])
 
         for done in range(sweeps):
             for row in range(rows):
                 for k in range(classes):
-                    square[k, top + row + 1, left + 1] = shares[row, k]
+                    square[k, top + row + 1, left + 1] = live[row] * shares[row, k]
             cuda.syncthreads()
             # As a loop this would be too long for the compiler to unroll.
-            _add_column(own, weights[0], square, top, left, rows, classes, shares)
-            _add_column(shares, weights[1], square, top, left + 1, rows, classes, shares)
-            _add_column(shares, weights[2], square, top, left + 2, rows, classes, shares)
+            _add_column(own, weights[0], square, top, left, shares)
+            _add_column(shares, weights[1], square, top, left + 1, shares)
+            _add_column(shares, weights[2], square, top, left + 2, shares)
             cuda.syncthreads()
             for row in range(rows):
                 for k in range(classes):
                     shares[row, k] = affinity(family, shares[row, k])
             for row in range(rows):
-                normalise(shares[row], classes, live[row], takes_powers, exponent)
+                normalise(shares[row], takes_powers, exponent)
             if last and done == sweeps - 1:
                 break
             for row in range(rows):
                 for k in range(classes):
-                    told = message(family, takes_powers, shares[row, k], own[row, k], fuzziness)
-                    shares[row, k] = live[row] * told
+                    share, cost = shares[row, k], own[row, k]
+                    shares[row, k] = message(family, takes_powers, share, cost, fuzziness)
 
         if sweeps <= left < width - sweeps and x == near_x:
             for row in range(rows):
                 if sweeps <= top + row < height - sweeps and y + row < all_rows:
                     for k in range(classes):
-                        sent[k, z, np.uint32(y + row), near_x] = shares[row, k]
+                        sent[k, z, np.uint32(y + row), near_x] = live[row] * shares[row, k]
 
     return run

@@ -3,11 +3,10 @@
 import math
 
 import numpy as np
-from numba import cuda
 
 from fuzzyseg.core.box import Box
 from fuzzyseg.kernels.cpu.compiling import as_planes
-from fuzzyseg.kernels.cuda.compiling import device_function, kernel, launch_over
+from fuzzyseg.kernels.cuda.compiling import kernel, launch_over, my_share, unravel
 from fuzzyseg.kernels.cuda.runtime import cupy, to_device
 from fuzzyseg.kernels.formulas import TINY, f32, scaled, student_cost
 
@@ -70,13 +69,6 @@ def decide(memberships: np.ndarray, box: Box) -> tuple[np.ndarray, np.ndarray]:
     return labels, confidence
 
 
-@device_function
-def unravel(at: int, shape: tuple[int, ...]) -> tuple[int, int, int]:
-    line = at // shape[2]
-    z = line // shape[1]
-    return z, line - z * shape[1], at - line * shape[2]
-
-
 @kernel
 def _scale(
     values: np.ndarray,
@@ -88,7 +80,7 @@ def _scale(
     components: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    for at in range(cuda.grid(1), len(valid), cuda.gridsize(1)):
+    for at in my_share(len(valid)):
         for band in range(len(values)):
             offset, factor = offsets_and_factors[0, band], offsets_and_factors[1, band]
             value = scaled(values[band, at] if valid[at] else offset, offset, factor, low, high)
@@ -102,7 +94,7 @@ def _scale(
 
 @kernel
 def _distances(values: np.ndarray, centres: np.ndarray, squared: bool, out: np.ndarray) -> None:
-    for at in range(cuda.grid(1), values.shape[1], cuda.gridsize(1)):
+    for at in my_share(values.shape[1]):
         for k in range(len(centres)):
             total = f32(0)
             for band in range(len(values)):
@@ -121,7 +113,7 @@ def _student_costs(
     out: np.ndarray,
 ) -> None:
     tail = f32(0.5) * (freedom + f32(len(values)))
-    for at in range(cuda.grid(1), values.shape[1], cuda.gridsize(1)):
+    for at in my_share(values.shape[1]):
         for k in range(len(centres)):
             mahalanobis = f32(0)
             for band in range(len(values)):
@@ -134,7 +126,7 @@ def _student_costs(
 
 @kernel
 def _soften(memberships: np.ndarray) -> None:
-    for at in range(cuda.grid(1), memberships.shape[1], cuda.gridsize(1)):
+    for at in my_share(memberships.shape[1]):
         total = TINY
         for k in range(len(memberships)):
             total += math.sqrt(memberships[k, at])
@@ -146,7 +138,7 @@ def _soften(memberships: np.ndarray) -> None:
 def _decide(
     memberships: np.ndarray, z0: int, y0: int, x0: int, labels: np.ndarray, confidence: np.ndarray
 ) -> None:
-    for at in range(cuda.grid(1), labels.size, cuda.gridsize(1)):
+    for at in my_share(labels.size):
         z, y, x = unravel(at, labels.shape)
         label, top = 0, f32(0)
         for k in range(len(memberships)):

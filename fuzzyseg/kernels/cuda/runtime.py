@@ -1,6 +1,6 @@
 """Finding a GPU, and sharing it among threads and processes."""
 
-import getpass
+import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
+import psutil
 from filelock import BaseFileLock, FileLock, Timeout
 
 from fuzzyseg.core.errors import InputError, import_extra
@@ -25,6 +26,11 @@ except RuntimeError as error:
         f"--device cuda found no usable GPU ({error}). It needs an NVIDIA GPU and driver 580 or "
         "later: install the driver, check that `nvidia-smi` lists the GPU, or use --device cpu."
     ) from error
+if int(cupy.cuda.Device().compute_capability) < 75:
+    raise InputError(
+        "This GPU is too old for CUDA 13, which needs compute capability 7.5 (a T4 or an RTX 20) "
+        "or later. Use --device cpu."
+    )
 
 # CuPy pools memory by stream, so streams are kept and lent rather than made for each thread.
 _idle_streams: dict[int, list[Any]] = defaultdict(list)
@@ -66,8 +72,8 @@ def _claim() -> tuple[int, BaseFileLock]:
     for turn in count():
         gpu = turn % GPUS
         # Processes may number the GPUs differently, but not the bus.
-        bus = cupy.cuda.runtime.deviceGetPCIBusId(gpu).replace(":", "-")
-        name = f"fuzzyseg-{getpass.getuser()}-gpu-{bus}-{turn // GPUS}.lock"
+        bus = cupy.cuda.runtime.deviceGetPCIBusId(gpu)
+        name = re.sub(r"\W", "-", f"fuzzyseg {psutil.Process().username()} {bus} {turn // GPUS}")
         lock = FileLock(Path(tempfile.gettempdir(), name), blocking=False, thread_local=False)
         with suppress(Timeout):
             lock.acquire()

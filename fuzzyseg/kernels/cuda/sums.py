@@ -1,10 +1,9 @@
 """The sums over pixels from which classes are estimated."""
 
 import numpy as np
-from numba import cuda
 
 from fuzzyseg.kernels.cpu.compiling import as_planes
-from fuzzyseg.kernels.cuda.compiling import kernel, launch_over
+from fuzzyseg.kernels.cuda.compiling import kernel, launch_over, my_share, unravel
 from fuzzyseg.kernels.cuda.runtime import cupy, to_device, to_host
 from fuzzyseg.kernels.formulas import Family, Rule, centre_weight, f32, student_trust
 from fuzzyseg.kernels.sums import ClassSums
@@ -70,8 +69,8 @@ def _accumulate(
     """The terms are the weight, the shifts and the scatters; then size, objective and change."""
     bands, terms, classes, lanes = len(values), len(partials) - 3, len(costs), partials.shape[2]
     tail = f32(0.5) * (freedom + f32(bands))
-    for thread in range(cuda.grid(1), terms * classes * lanes, cuda.gridsize(1)):
-        term, k, lane = thread // lanes // classes, thread // lanes % classes, thread % lanes
+    for thread in my_share(terms * classes * lanes):
+        term, k, lane = unravel(thread, (terms, classes, lanes))
         # The bands whose gaps the term multiplies, where −1 is none.
         band, other = term - 1, -1
         if band >= bands:

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
+from fuzzyseg.core.box import Triple
+from fuzzyseg.kernels.cpu.compiling import as_planes
 from fuzzyseg.kernels.cuda import fused
-from fuzzyseg.kernels.cuda.compiling import device_function, kernel, launch_over
-from fuzzyseg.kernels.cuda.pixel import baseline, normalise
-from fuzzyseg.kernels.cuda.pixelwise import unravel
+from fuzzyseg.kernels.cuda.compiling import device_function, kernel, launch_over, my_share, unravel
+from fuzzyseg.kernels.cuda.pixel import normalise, shift_to_zero
 from fuzzyseg.kernels.cuda.runtime import cupy, to_device
 from fuzzyseg.kernels.formulas import affinity, f32, message, objection
 from fuzzyseg.kernels.schedule import Schedule
@@ -31,15 +32,15 @@ def sweep(
 ) -> np.ndarray:
     """`out` is left alone: threads would overwrite what others have yet to read."""
     rule, left = schedule.rule, len(schedule.stencils)
-    opening, single = _compile(int(rule.family), rule.takes_powers)
-    shared = costs, valid, f32(rule.fuzziness), f32(rule.exponent)
+    opening, single = _compile(int(rule.family), rule.takes_powers, len(costs))
+    pixels = as_planes(costs), valid.ravel(), f32(rule.fuzziness), f32(rule.exponent)
     heard, sent = cupy.empty_like(costs), cupy.empty_like(costs) if left else costs
 
-    # A kernel takes no None, so an array of the same type stands in, with a flag.
-    given = start is not None, costs if start is None else start
-    launch_over(opening, valid.size, *shared, *given, schedule.pooled, not left, heard)
+    # Kernels take no None, so where an array is absent, another stands in and is not read.
+    begin = start is not None, as_planes(costs if start is None else start), schedule.pooled
+    launch_over(opening, valid.size, *pixels, *begin, not left, as_planes(heard))
     for stencil, repeats in _repeated(schedule.stencils):
-        if schedule.gated is None and fused.suits(stencil, len(costs)):
+        if gate is None and fused.suits(stencil, len(costs)):
             for done in range(0, repeats, fused.SWEEPS):
                 sweeps = min(fused.SWEEPS, repeats - done)
                 left -= sweeps
@@ -47,14 +48,12 @@ def sweep(
                 heard, sent = sent, heard
             continue
         weights = to_device(stencil, f32)
-        gating = (
-            (False, weights, weights)
-            if schedule.gated is None
-            else (True, gate, to_device(schedule.gated, f32))
-        )
+        gating = (weights, weights) if gate is None else (gate, to_device(schedule.gated, f32))
+        window = valid.shape, weights, gate is not None, *gating
         for _ in range(repeats):
             left -= 1
-            launch_over(single, valid.size, *shared, weights, *gating, not left, heard, sent)
+            planes = as_planes(heard), as_planes(sent)
+            launch_over(single, valid.size, *pixels, *window, not left, *planes)
             heard, sent = sent, heard
     return heard
 
@@ -66,18 +65,28 @@ def _repeated(stencils: tuple[np.ndarray, ...]) -> Iterator[tuple[np.ndarray, in
 
 
 @device_function
-def _add_window(total: f32, weights: np.ndarray, plane: np.ndarray, z: int, y: int, x: int) -> f32:
+def _add_window(
+    totals: np.ndarray,
+    weights: np.ndarray,
+    factor: f32,
+    heard: np.ndarray,
+    shape: Triple,
+    place: Triple,
+) -> None:
+    """Add each class's messages from the part of a window that lies inside the tile."""
     depth, height, width = weights.shape
-    z0, y0, x0 = z - depth // 2, y - height // 2, x - width // 2
-    for a in range(max(z0, 0), min(z0 + depth, plane.shape[0])):
-        for b in range(max(y0, 0), min(y0 + height, plane.shape[1])):
-            for c in range(max(x0, 0), min(x0 + width, plane.shape[2])):
-                total += weights[a - z0, b - y0, c - x0] * plane[a, b, c]
-    return total
+    z0, y0, x0 = place[0] - depth // 2, place[1] - height // 2, place[2] - width // 2
+    for z in range(max(z0, 0), min(z0 + depth, shape[0])):
+        for y in range(max(y0, 0), min(y0 + height, shape[1])):
+            taps, line = weights[z - z0, y - y0], (z * shape[1] + y) * shape[2]
+            for x in range(max(x0, 0), min(x0 + width, shape[2])):
+                weight, at = factor * taps[np.uint64(x - x0)], np.uint64(line + x)
+                for k in range(len(totals)):
+                    totals[k] += weight * heard[k, at]
 
 
 @cache
-def _compile(family: int, takes_powers: bool) -> tuple[Any, Any]:
+def _compile(family: int, takes_powers: bool, classes: int) -> tuple[Any, Any]:
     """Kernels for the opening, which hears no neighbours, and for one sweep."""
 
     @kernel
@@ -92,22 +101,22 @@ def _compile(family: int, takes_powers: bool) -> tuple[Any, Any]:
         last: bool,
         sent: np.ndarray,
     ) -> None:
-        classes = len(costs)
-        for at in range(cuda.grid(1), valid.size, cuda.gridsize(1)):
-            z, y, x = unravel(at, valid.shape)
-            own, shares = costs[:, z, y, x], sent[:, z, y, x]
-            live, lowest = f32(valid[z, y, x]), baseline(family, own, classes)
+        own, shares = cuda.local.array(classes, f32), cuda.local.array(classes, f32)
+        for at in my_share(len(valid)):
+            live = f32(valid[at])
+            for k in range(classes):
+                own[k] = costs[k, at]
+            shift_to_zero(family, own)
             if has_start:
                 for k in range(classes):
-                    shares[k] = live * start[k, z, y, x]
+                    shares[k] = start[k, at]
             else:
                 for k in range(classes):
-                    shares[k] = affinity(family, own[k] - lowest)
-                normalise(shares, classes, live, takes_powers, exponent)
-            for k in range(0 if last else classes):
-                cost = own[k] - lowest
-                told = message(family, takes_powers, shares[k], cost, fuzziness)
-                shares[k] = live * (objection(cost) if pooled else told)
+                    shares[k] = affinity(family, own[k])
+                normalise(shares, takes_powers, exponent)
+            for k in range(classes):
+                told = message(family, takes_powers, shares[k], own[k], fuzziness)
+                sent[k, at] = live * (shares[k] if last else objection(own[k]) if pooled else told)
 
     @kernel
     def single(
@@ -115,6 +124,7 @@ def _compile(family: int, takes_powers: bool) -> tuple[Any, Any]:
         valid: np.ndarray,
         fuzziness: f32,
         exponent: f32,
+        shape: Triple,
         weights: np.ndarray,
         has_gate: bool,
         gate: np.ndarray,
@@ -123,19 +133,22 @@ def _compile(family: int, takes_powers: bool) -> tuple[Any, Any]:
         heard: np.ndarray,
         sent: np.ndarray,
     ) -> None:
-        classes = len(costs)
-        for at in range(cuda.grid(1), valid.size, cuda.gridsize(1)):
-            z, y, x = unravel(at, valid.shape)
-            own, shares = costs[:, z, y, x], sent[:, z, y, x]
-            live, lowest = f32(valid[z, y, x]), baseline(family, own, classes)
+        own, shares = cuda.local.array(classes, f32), cuda.local.array(classes, f32)
+        for at in my_share(len(valid)):
+            live, place = f32(valid[at]), unravel(at, shape)
             for k in range(classes):
-                cost = own[k] - lowest
-                if has_gate:
-                    cost += gate[z, y, x] * _add_window(f32(0), gated, heard[k], z, y, x)
-                shares[k] = affinity(family, _add_window(cost, weights, heard[k], z, y, x))
-            normalise(shares, classes, live, takes_powers, exponent)
-            for k in range(0 if last else classes):
-                cost = own[k] - lowest
-                shares[k] = live * message(family, takes_powers, shares[k], cost, fuzziness)
+                own[k] = costs[k, at]
+            shift_to_zero(family, own)
+            for k in range(classes):
+                shares[k] = own[k]
+            _add_window(shares, weights, f32(1), heard, shape, place)
+            if has_gate:
+                _add_window(shares, gated, gate[place], heard, shape, place)
+            for k in range(classes):
+                shares[k] = affinity(family, shares[k])
+            normalise(shares, takes_powers, exponent)
+            for k in range(classes):
+                told = message(family, takes_powers, shares[k], own[k], fuzziness)
+                sent[k, at] = live * (shares[k] if last else told)
 
     return opening, single
