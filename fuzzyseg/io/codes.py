@@ -28,7 +28,7 @@ def open_codes(path: str | Path, grid: Grid | None = None) -> Mosaic:
     params = InputParams()
     files = open_files(expand([path]), params)
     codes = assemble({file: _as_codes(layers) for file, layers in files.items()}, params)
-    return codes if grid is None else _aligned(codes, grid)
+    return codes if grid is None else aligned(codes, grid)
 
 
 def _as_codes(layers: Layers) -> Layers:
@@ -40,7 +40,7 @@ def _as_codes(layers: Layers) -> Layers:
     return Layers({"": image.with_bands([replace(image.bands[0], name="code", palette=None)])})
 
 
-def _aligned(codes: Mosaic, grid: Grid) -> Mosaic:
+def aligned(codes: Mosaic, grid: Grid) -> Mosaic:
     own = codes.grid
     if own.affine and grid.affine:
         return on_grid(codes, grid)

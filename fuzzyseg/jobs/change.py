@@ -9,7 +9,7 @@ from fuzzyseg.core.box import Box
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.mosaic import Block, Mosaic
 from fuzzyseg.io import open_mosaic
-from fuzzyseg.io.codes import _aligned as aligned
+from fuzzyseg.io.codes import aligned
 from fuzzyseg.io.views import Stacked, View
 from fuzzyseg.jobs.request import Request
 from fuzzyseg.params import Params

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
@@ -12,7 +13,9 @@ from fuzzyseg.report.charts import Series, line_chart
 from fuzzyseg.report.comparison import NO_NOISE, Comparison, Entry, Figure, Noise, name_of
 from fuzzyseg.report.notebook import painted
 from fuzzyseg.report.page import render
-from fuzzyseg.result import Result
+
+if TYPE_CHECKING:
+    from fuzzyseg.result import Result
 
 MAP_SIDE = 512
 BASELINE_GREYS = ("#333333", "#999999")
@@ -34,7 +37,7 @@ class Gallery:
         self.inputs: dict[Noise, str] = {}
         self.aspect = 1.0
 
-    def draw(self, noise: Noise, result: Result) -> str:
+    def draw(self, noise: Noise, result: "Result") -> str:
         """The map as a data URI. The first result under each noise also gives the input."""
         views, painter = painted(result)
         view = next((view for view in views if view.valid.any()), views[0])

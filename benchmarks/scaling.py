@@ -1,0 +1,39 @@
+"""How time and memory change with the mosaic, the workers and a cold start."""
+
+import tempfile
+
+from benchmarks.files import CLASSES, run_cost, scene
+from benchmarks.measure import FUZZYSEG, command_cost
+
+
+def rows(folder):
+    def run(side, *options, **keywords):
+        return run_cost(scene(folder, side), folder / "scaling", *options, **keywords)
+
+    def row(name, cost, note=""):
+        return {"Run": name, "Seconds": cost.seconds, "Peak MB": cost.megabytes, "Note": note}
+
+    known = ("--classes", CLASSES)
+    yield row("`--help`", command_cost([*FUZZYSEG, "--help"]))
+    with tempfile.TemporaryDirectory() as nothing_cached:
+        yield row(
+            "512², the first run ever",
+            run(512, *known, repeats=1, NUMBA_CACHE_DIR=nothing_cached)[0],
+        )
+    yield row("512²", run(512, *known)[0])
+    yield row("512², `--classes auto`", run(512)[0])
+    small, (middle, two), large = (
+        run(4096, *known)[0],
+        run(8192, *known),
+        run(16384, *known, repeats=2)[0],
+    )
+    yield row("4096²", small)
+    yield row("8192²", middle, f"the report takes {two['report']:.2f} s")
+    growth = f"{large.seconds / small.seconds:.1f}× the time and {large.megabytes / small.megabytes:.2f}× the memory of 4096²"
+    yield row("16384²", large, growth)
+    alone, one = run(8192, *known, "--workers", 1)
+    yield row(
+        "8192², one worker",
+        alone,
+        f"two label tiles {one['segment'] / two['segment']:.2f}× as fast",
+    )

@@ -1,0 +1,56 @@
+"""The reference page, made from the parameter model: `python -m fuzzyseg.params.reference`."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import BaseModel
+
+from fuzzyseg.params import Params
+
+INTRODUCTION = """# Parameters
+
+Set these in a file given to `--params`, with `--set section.key=value`, or in Python by their last
+name. `--set` overrides the file, and the file overrides `--preset`.
+
+This page is made by `python -m fuzzyseg.params.reference > docs/parameters.md`.
+"""
+_BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
+_KINDS = {"array": "list", "object": "mapping", "string": "text", "boolean": "`true`, `false`"}
+
+
+def reference_page() -> str:
+    sections = {name: type(value) for name, value in Params() if isinstance(value, BaseModel)}
+    tables = [_table(Params, "", skip=set(sections))]
+    tables += [f"## {name}\n\n{_table(part, f'{name}.', set())}" for name, part in sections.items()]
+    return "\n".join([INTRODUCTION, *tables])
+
+
+def _table(model: type[BaseModel], prefix: str, skip: set[str]) -> str:
+    schemas, defaults = model.model_json_schema()["properties"], model().model_dump(mode="json")
+    lines = ["| Key | Default | Values | Meaning |", "|---|---|---|---|"]
+    for name, field in model.model_fields.items():
+        if name not in skip:
+            default = "" if defaults[name] in (None, [], {}) else f"`{json.dumps(defaults[name])}`"
+            cells = [
+                f"`{prefix}{name}`",
+                default.replace('"', ""),
+                ", ".join(_values(schemas[name])),
+                " ".join((field.description or "").split()),
+            ]
+            lines.append(f"| {' | '.join(cell.replace('|', '&#124;') for cell in cells)} |")
+    return "\n".join(lines) + "\n"
+
+
+def _values(schema: dict[str, Any]) -> Iterator[str]:
+    for option in schema.get("anyOf", [schema]):
+        kind = option.get("type", "object")
+        if choices := option.get("enum", [option["const"]] if "const" in option else []):
+            yield from (f"`{choice}`" for choice in choices)
+        elif kind != "null":
+            bounds = [f"{sign} {option[key]:g}" for key, sign in _BOUNDS.items() if key in option]
+            yield f"{_KINDS.get(kind, kind)} {' and '.join(bounds)}".strip()
+
+
+if __name__ == "__main__":
+    print(reference_page(), end="")
