@@ -59,15 +59,16 @@ def my_share(items: int) -> range:
 
 
 @device_function
-def unravel(at: int, shape: tuple[int, ...]) -> tuple[int, int, int]:
-    line = np.int64(at) // shape[2]
+def unravel(at: int, shape: tuple[int, ...]) -> tuple[Any, Any, Any]:
+    signed = np.int64(at)
+    line = signed // shape[2]
     z = line // shape[1]
-    return z, line - z * shape[1], np.int64(at) - line * shape[2]
+    return z, line - z * shape[1], signed - line * shape[2]
 
 
 @overload(formulas.exp2, target="cuda", jit_options={"fastmath": True})
 def _exp2_in_hardware(x: f32) -> Callable[[f32], f32]:
     def exp2(x: f32) -> f32:
-        return math.exp2(max(x, formulas.LOWEST_POWER))
+        return f32(math.exp2(max(x, formulas.LOWEST_POWER)))
 
     return exp2

@@ -39,7 +39,7 @@ _claiming = Lock()
 zeros, to_host = cupy.zeros, cupy.asnumpy
 
 
-def to_device(array: np.ndarray, dtype: Any = None) -> np.ndarray:
+def to_device(array: Any, dtype: Any = None) -> np.ndarray:
     return cupy.asarray(array, dtype, order="C")
 
 
