@@ -24,7 +24,7 @@ stages:
       - ${project.scene}
       - data/fingerprints/segment.json
       - flows/segment.py
-      - tasks
+      - tasks/stages.py
     params:
       - seed
       - input
@@ -43,7 +43,7 @@ stages:
       - data/segmented
       - data/fingerprints
       - flows/evaluate.py
-      - tasks
+      - tasks/stages.py
     params:
       - seed
       - input

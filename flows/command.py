@@ -1,5 +1,6 @@
 """Running a function of this package as a command."""
 
+import signal
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -14,6 +15,10 @@ ParamsFile = Annotated[str, typer.Option("--params", metavar="FILE", help="The p
 
 def run_command(command: Callable[..., None]) -> None:
     """Bad input exits with 2 and its message, as it does in `fuzzyseg` itself."""
+    # Stopped outright, the process would leave its Prefect server running.
+    for stop in {"SIGTERM", "SIGHUP"} & signal.Signals.__members__.keys():
+        if signal.getsignal(signal.Signals[stop]) is signal.SIG_DFL:
+            signal.signal(signal.Signals[stop], signal.default_int_handler)
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.command()(command)
     try:

@@ -1,7 +1,6 @@
 """Serving the reprocessing flow on a schedule."""
 
 import re
-import signal
 import socket
 from datetime import timedelta
 from pathlib import Path
@@ -61,9 +60,6 @@ def main(
     if record or pull or push:
         check_project(out, with_remote=pull or push)
 
-    for stop in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(stop) is signal.SIG_DFL:
-            signal.signal(stop, signal.default_int_handler)
     given = {"scenes": scenes, "out": out, "params_file": params_file}
     with prefect_server(port):
         echo(f"Watching {order.scenes}. DVC versions of {out} are {'on' if record else 'off'}.")

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from prefect import get_client, settings
 
@@ -38,7 +39,10 @@ def prefect_server(port: int | None) -> Iterator[None]:
         return
     port = _free_port(port)
     address = f"http://{HOST}:{port}"
-    local = {settings.PREFECT_API_URL: f"{address}/api", settings.PREFECT_UI_URL: address}
+    local: dict[Any, str] = {
+        settings.PREFECT_API_URL: f"{address}/api",
+        settings.PREFECT_UI_URL: address,
+    }
     log = settings.PREFECT_HOME.value() / f"server-{port}.log"
     with _started(port, log) as server, settings.temporary_settings(local):
         while not _answers():

@@ -1,9 +1,12 @@
 """What Prefect's UI shows of a run."""
 
+import re
 import time
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import cast
+from uuid import UUID
 
 from prefect import artifacts
 
@@ -11,6 +14,7 @@ from fuzzyseg.jobs.project.tracked import headline_metrics
 from fuzzyseg.jobs.reprocess import Summary
 from fuzzyseg.jobs.run import Job
 from fuzzyseg.report import thumbnail
+from fuzzyseg.report.page import without_folders
 from fuzzyseg.tiling.runner import Progress
 
 PROGRESS_SECONDS = 2
@@ -19,10 +23,8 @@ MOST_ROWS = 200
 
 @contextmanager
 def progress_artifact() -> Iterator[Progress]:
-    artifact, shown = (
-        artifacts.create_progress_artifact(0, description="Starting"),
-        time.monotonic(),
-    )
+    artifact = cast(UUID, artifacts.create_progress_artifact(0, description="Starting"))
+    shown = time.monotonic()
 
     def show(label: str, done: int, total: int) -> None:
         nonlocal shown
@@ -37,13 +39,15 @@ def progress_artifact() -> Iterator[Progress]:
 
 def show_result(job: Job) -> None:
     """The metrics, the classes and a thumbnail."""
+    # Descriptions are Markdown.
+    scene = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", without_folders(job.mosaic.name))
     figures = [{"metric": k, "value": v} for k, v in headline_metrics(job.metrics).items()]
-    artifacts.create_table_artifact(figures, "metrics")
+    artifacts.create_table_artifact(figures, "metrics", scene)
     hidden = ("colour", "mean", "spread")
     classes = [{k: v for k, v in c.items() if k not in hidden} for c in job.metrics["classes"]]
-    artifacts.create_table_artifact(classes, "classes")
+    artifacts.create_table_artifact(classes, "classes", scene)
     picture = b64encode(thumbnail(job)).decode()
-    artifacts.create_image_artifact(f"data:image/png;base64,{picture}", "map")
+    artifacts.create_image_artifact(f"data:image/png;base64,{picture}", "map", scene)
 
 
 def show_summary(summary: Summary) -> None:

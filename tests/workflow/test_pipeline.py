@@ -45,7 +45,7 @@ def test_a_teammate_pulls_and_reproduces_the_same_map(project, server, tmp_path,
     add_scene(Path("data/my scene/tile.tif"))
     dvc("add", "data/my scene")
     set_params(project={"scene": "data/my scene"})
-    assert stages_run() == ["segment", "evaluate"]
+    assert stages_run() == ["sample", "segment", "evaluate"]
     assert "accuracy" not in read("data/metrics.json")
 
     tiles = {path: path.stat().st_mtime_ns for path in RESULT.glob(".fuzzyseg/**/journal/*")}
@@ -63,7 +63,7 @@ def test_a_teammate_pulls_and_reproduces_the_same_map(project, server, tmp_path,
     dvc("pull")
     assert_array_equal(labels_in(RESULT), labels_in(project / RESULT))
 
-    assert stages_run("--force") == ["segment", "evaluate"]
+    assert stages_run("--force") == ["sample", "segment", "evaluate"]
     assert read(RESULT / "run.json")["git_commit"] == git("rev-parse", "HEAD").strip()
     assert_array_equal(labels_in(RESULT), labels_in(project / RESULT))
     assert git("status", "--porcelain") == ""

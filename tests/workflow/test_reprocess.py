@@ -260,6 +260,13 @@ def test_a_removed_scene_keeps_its_results_until_they_are_deleted(scenes, out, u
     assert statuses(out) == {JUNE: "ok"}
 
 
+def test_a_users_file_in_a_scenes_folder_is_kept(out, update):
+    (out / MAY).mkdir(parents=True)
+    (out / MAY / "scene.json").write_text("mine")
+    assert update() == {JUNE}
+    assert (out / MAY / "scene.json").read_text() == "mine"
+
+
 def test_refusals(scenes, out, update):
     with pytest.raises(InputError, match="nowhere does not exist"):
         update(scenes=scenes / "nowhere")

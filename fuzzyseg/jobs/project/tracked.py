@@ -1,6 +1,7 @@
 """The small files through which DVC follows a scene's result. They hold no times or paths."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,11 @@ def write_fingerprints(request: Request) -> None:
     """One file for what decides the raw labels, and one for what is used only afterwards."""
     hashes, params = ContentHashes(folder_at(RESULT) / WORK / "hashes"), request.params
 
-    def of(named: dict[str, str | Path | None]) -> dict[str, Any]:
+    def of(named: Mapping[str, str | Path | None]) -> dict[str, Any]:
         return {key: hash_named(key, path, hashes) for key, path in named.items()}
 
     models = {"project.model": params.project.model, "project.previous": params.project.previous}
-    before = of({"input.mask": params.input.mask} | models)
+    before = of({"input.mask": params.input.mask, **models})
     # Sources reach further than the scene's own path: sidecars, and the files behind a VRT.
     scene = fingerprint(*map(hashes.of, request.open_mosaic().sources))
     after = {

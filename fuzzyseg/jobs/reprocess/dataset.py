@@ -18,7 +18,13 @@ from fuzzyseg.jobs.outputs import METRICS, SIGNATURE
 from fuzzyseg.jobs.provenance import files_of
 from fuzzyseg.jobs.reprocess.dates import date_in, date_of
 from fuzzyseg.jobs.reprocess.order import Order
-from fuzzyseg.jobs.reprocess.records import Record, name_folders, outputs_in, read_records
+from fuzzyseg.jobs.reprocess.records import (
+    SCENE_RECORD,
+    Record,
+    name_folders,
+    outputs_in,
+    read_records,
+)
 from fuzzyseg.jobs.reprocess.scenes import Scene, find_scenes
 from fuzzyseg.jobs.reprocess.shared_model import choose_scenes, fit_across
 from fuzzyseg.jobs.reprocess.summary import Row, Summary
@@ -80,6 +86,8 @@ class Dataset:
 
     def map_scene(self, name: str, run: Callable[[Request], object]) -> None:
         scene, order, folder = self.scenes[name], self.order, self.out / name
+        if name not in self.records and SCENE_RECORD in folder.names():
+            raise _not_ours(folder / SCENE_RECORD)
         # Hashed first, so that a file that is still growing counts as changed next time.
         inputs = self._hash_inputs(scene, ())
         mosaic = open_mosaic([scene.location], order.params.input)
@@ -208,12 +216,16 @@ def _claim(out: Folder) -> None:
     """Files with our names are ours only in a folder that we have marked."""
     if SIGNATURE in (out.read(STATE) or b""):
         return
-    for name in sorted(set(OWN_FILES).intersection(out.names())):
-        raise InputError(
-            f"{out / name} was not written by `fuzzyseg reprocess`, which would replace it. "
-            "Move it, or choose another --out."
-        )
+    if theirs := sorted(set(OWN_FILES).intersection(out.names())):
+        raise _not_ours(out / theirs[0])
     _write_state(out)
+
+
+def _not_ours(file: Folder) -> InputError:
+    return InputError(
+        f"{file} was not written by `fuzzyseg reprocess`, which would replace it. "
+        "Move it, or choose another --out."
+    )
 
 
 def _write_state(out: Folder, **state: object) -> None:

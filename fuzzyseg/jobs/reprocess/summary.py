@@ -12,7 +12,7 @@ Status = Literal["ok", "drifted", "failed", "removed"]
 STATUSES: tuple[Status, ...] = ("ok", "drifted", "failed", "removed")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Row:
     name: str
     """Of the scene's folder of results."""
@@ -23,6 +23,12 @@ class Row:
     unusual_share: float | None = None
     classes: list[dict[str, Any]] = field(default_factory=list)
     """As in `metrics.json`."""
+
+    def __post_init__(self) -> None:
+        # A file's name may hold bytes that are not UTF-8, and must not stop the summary.
+        self.name, self.entry, self.message = (
+            text.encode(errors="replace").decode() for text in (self.name, self.entry, self.message)
+        )
 
     @classmethod
     def measured(
@@ -78,7 +84,7 @@ class Summary:
         others = "".join(f", {counts[each]} {each}" for each in STATUSES[1:] if counts[each])
         return f"{len(self.mapped)} processed, {unchanged} unchanged{others}"
 
-    def totals(self) -> dict[str, dict[str, float]]:
+    def totals(self) -> dict[str, object]:
         """The few figures that DVC compares between versions."""
         areas: Counter[str] = Counter()
         unit = self.unit

@@ -40,7 +40,9 @@ def _page(summary: Summary) -> str:
 def _charts(rows: list[Row], unit: str, over_time: bool) -> dict[str, Markup]:
     if len(rows) < 2:
         return {}
-    x = [row.date.toordinal() if over_time and row.date else at for at, row in enumerate(rows)]
+    x: list[float] = [
+        row.date.toordinal() if over_time and row.date else at for at, row in enumerate(rows)
+    ]
     names = dict(zip(x, (str(row.date if over_time else row.name) for row in rows), strict=True))
 
     def chart(series: list[Series], y_label: str) -> Markup:
