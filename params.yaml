@@ -38,7 +38,7 @@ segment:
   classes: 5                      # or auto
   window: 3
   fuzziness: 2.0
-  sweeps: 10
+  sweeps: auto
   beta: null
   exact: false
 

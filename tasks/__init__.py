@@ -12,6 +12,9 @@ SETTINGS = {
     "PREFECT_LOGGING_EXTRA_LOGGERS": "fuzzyseg",
     # The default of 20 s is too short on a machine that is busy with other experiments.
     "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
+    # Writing them one by one, a temporary server falls behind and is stopped with tasks unrecorded.
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "2",
 }
 # Queued experiments run side by side in copies of the project, and their temporary servers
 # would corrupt a database that they shared.
