@@ -12,6 +12,11 @@ from fuzzyseg.evaluate.rounding import rounded
 from fuzzyseg.tiling.layers import ClassMap, Layer
 from fuzzyseg.tiling.runner import Runner
 
+ALWAYS_READ = 10_000_000
+"""Pixels up to which spectra follow every change."""
+NEGLIGIBLE = 0.002
+"""The share of a class that clean-up may move without its spectrum being measured again."""
+
 
 @dataclass(frozen=True)
 class Spectra:
@@ -24,7 +29,7 @@ class Spectra:
 
     def describe(self, class_map: ClassMap, runner: Runner) -> list[dict[str, list[float] | None]]:
         moments = self.moments
-        if class_map.labels is not self.labels:
+        if class_map.labels is not self.labels and self._is_worth_reading(class_map, runner):
             moments = self._after_clean_up(class_map, runner)
         figures = _means_and_spreads(moments)
         # What should be 0 comes out as rounding noise, whose digits vary with the tiling.
@@ -35,6 +40,23 @@ class Spectra:
                 for key, digits, values in zip(("mean", "spread"), (9, 6), figures, strict=True)
             }
             for index, count in enumerate(moments[0, : class_map.classes, 0])
+        ]
+
+    def _is_worth_reading(self, class_map: ClassMap, runner: Runner) -> bool:
+        """Following a few moved pixels would decode a large input again, for no visible change."""
+        sizes = self.moments[0, :, 0]
+        if sizes.sum() <= ALWAYS_READ or class_map.classes != len(sizes):
+            return True
+        count = partial(self._count_moved, class_map.labels, len(sizes))
+        moved = sum(runner.map(count, class_map.tiles, "Comparing"))
+        return bool((moved > NEGLIGIBLE * sizes).any())
+
+    def _count_moved(self, final: Layer, classes: int, box: Box) -> np.ndarray:
+        """Per class, the pixels that left it or joined it."""
+        before, after = self.labels[box], final[box]
+        changed = np.flatnonzero(before != after)
+        return np.bincount(np.r_[before.flat[changed], after.flat[changed]], minlength=classes + 1)[
+            1:
         ]
 
     def _after_clean_up(self, class_map: ClassMap, runner: Runner) -> np.ndarray:

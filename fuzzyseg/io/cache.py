@@ -15,8 +15,8 @@ import numpy as np
 
 from fuzzyseg.io.lease import RELEASERS
 
-MEMORY_BYTES = 96 << 20
-RETIRED_BYTES = 16 << 20
+MEMORY_BYTES = 32 << 20
+RETIRED_BYTES = 8 << 20
 DISK_BYTES = 1 << 30
 SEGMENT_BYTES = 128 << 20
 

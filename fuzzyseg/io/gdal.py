@@ -21,7 +21,7 @@ from fuzzyseg.io.remote import local_copy, s3_endpoint
 
 IDLE_HANDLES = 16
 # Blocks only pass through GDAL's cache on their way to ours.
-BLOCK_CACHE_BYTES = 24 << 20
+BLOCK_CACHE_BYTES = 8 << 20
 SETTINGS: dict[str, Any] = {
     # This shortcut serves a truncated picture without a word.
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,

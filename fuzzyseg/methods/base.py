@@ -68,6 +68,8 @@ class Method:
 
     tolerance: ClassVar[float] = 1e-4
     """Where fitting stops, unless the user says."""
+    auto_sweeps: ClassVar[range] = range(1, 2)
+    """The sweep counts that `auto` chooses from, a round of fitting apart."""
     learns_shapes: ClassVar[bool] = False
     """Whether its classes have covariances."""
 

@@ -10,7 +10,7 @@ from fuzzyseg.kernels import kernels_for
 from fuzzyseg.kernels.formulas import Family, Rule
 from fuzzyseg.kernels.sums import ClassSums
 from fuzzyseg.methods.base import Classes, Field
-from fuzzyseg.methods.iterative import IterativeMethod
+from fuzzyseg.methods.iterative import SWEEPS_PER_ROUND, IterativeMethod
 
 BETA = 1.0
 FREEDOM = 3.0
@@ -26,6 +26,7 @@ would take every mixed pixel along its boundaries."""
 
 class Hmrf(IterativeMethod):
     tolerance = 2e-3
+    auto_sweeps = range(4, 13, SWEEPS_PER_ROUND)
     learns_shapes = True
 
     @property

@@ -20,6 +20,8 @@ SWEEPS_PER_ROUND = 2
 
 
 class IterativeMethod(Method):
+    auto_sweeps = range(12, 13)
+
     def weights(self, distances: np.ndarray) -> np.ndarray:
         """The weight of each neighbour's message; a pixel that is none is infinitely far."""
         raise NotImplementedError
@@ -40,7 +42,7 @@ class IterativeMethod(Method):
     def schedule(self) -> Schedule:
         narrow = self.weights(neighbour_distances(self.grid, self.radius))
         wide = self.weights(neighbour_distances(self.grid, self.radius + 1))
-        sweeps = self.settings.sweeps
+        sweeps = self.auto_sweeps[0] if self.settings.sweeps == "auto" else self.settings.sweeps
         coarse = sweeps // 2 if self.settings.window_mode == "coarse_to_fine" else 0
         stencils = (wide,) * coarse + (narrow,) * (sweeps - coarse)
         pooled = self.rule.family == Family.GIBBS

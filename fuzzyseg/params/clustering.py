@@ -52,8 +52,9 @@ class SegmentParams(Section):
     (`coarse_to_fine`), or wherever the ground is flat (`adaptive`)."""
     fuzziness: float = Field(2.0, gt=1, le=100)
     """The exponent `m` of the FCM family. Larger values give softer memberships."""
-    sweeps: int = Field(10, ge=1, le=256)
-    """Sweeps over each tile for `hmrf`, `flicm` and `smooth`. The halo grows with them."""
+    sweeps: Annotated[int, Field(ge=1, le=256)] | Literal["auto"] = "auto"
+    """Sweeps over each tile; the halo grows with them. `auto` gives `flicm` and `smooth` 12, and
+    `hmrf` as many from 4 to 12 as the sample's labels need to settle."""
     exact: bool = False
     """Iterate centres and memberships over every pixel, out of core, instead of a sample."""
     distance: Literal["squared", "absolute"] = "squared"

@@ -98,6 +98,8 @@ class Training:
             else _matched(previous, centres)
         )
         classes = fit.classes.reordered(order)
+        if settings.sweeps == "auto" and method.schedule.stencils:
+            settings = settings.model_copy(update={"sweeps": verdict.sweeps_needed()})
         return FittedModel(
             method=settings.method,
             centres=centres[order],

@@ -7,11 +7,13 @@ import numpy as np
 
 from fuzzyseg.core.box import Box
 from fuzzyseg.kernels import cpu, kernels_for
-from fuzzyseg.methods.base import Classes
+from fuzzyseg.methods.base import Classes, Field
 from fuzzyseg.segmentation.ground import Ground, Pixels
 
 BOUNDARY_COST = 4.0
 """Nats per pixel, times the share of adjacent pixels that differ: a random field's energy."""
+SETTLED = 0.0005
+"""The share of labels that may still change in a further round."""
 SAME_CENTRE = 0.05
 """Centres closer than this share of a class's spread count as one."""
 
@@ -25,19 +27,38 @@ class Verdict:
     classes: Classes
 
     @cached_property
-    def planes(self) -> tuple[np.ndarray, np.ndarray]:
-        """(class, z, y, x) own costs and memberships."""
-        method, to_host = self.ground.method, kernels_for(self.ground.method.device).to_host
+    def _swept(self) -> tuple[Field, np.ndarray, np.ndarray]:
+        method = self.ground.method
         field = method.field_on_device(self.pixels.field)
         costs = method.costs(field, self.classes)
-        memberships = method.finish(method.sweep(field, self.classes, costs), field)
-        return to_host(costs), to_host(memberships)
+        return field, costs, method.sweep(field, self.classes, costs)
+
+    @cached_property
+    def planes(self) -> tuple[np.ndarray, np.ndarray]:
+        """(class, z, y, x) own costs and memberships."""
+        method, (field, costs, memberships) = self.ground.method, self._swept
+        to_host = kernels_for(method.device).to_host
+        return to_host(costs), to_host(method.finish(memberships.copy(), field))
 
     @cached_property
     def labels(self) -> np.ndarray:
         """(z, y, x) classes from 1, and 0 where a pixel is not counted."""
+        return self._decide(self.planes[1])
+
+    def _decide(self, memberships: np.ndarray) -> np.ndarray:
         counts = self.pixels.counts
-        return cpu.decide(self.planes[1], Box.whole(counts.shape))[0] * (counts > 0)
+        return cpu.decide(memberships, Box.whole(counts.shape))[0] * (counts > 0)
+
+    def sweeps_needed(self) -> int:
+        """The fewest of the method's `auto_sweeps` after which hardly a label changes."""
+        method, (field, costs, memberships) = self.ground.method, self._swept
+        labels = self.labels
+        for sweeps in method.auto_sweeps[:-1]:
+            memberships = method.sweep(field, self.classes, costs, start=memberships)
+            labels, before = self._decide(kernels_for(method.device).to_host(memberships)), labels
+            if np.count_nonzero(labels != before) < SETTLED * self.sizes.sum():
+                return sweeps
+        return method.auto_sweeps[-1]
 
     @cached_property
     def sizes(self) -> np.ndarray:

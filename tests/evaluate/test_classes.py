@@ -62,6 +62,21 @@ def test_spectra_describe_the_final_map_whatever_the_tiling(as_map, blobs, clean
         assert entry["spread"] == approx(members.std(axis=1), rel=1e-5, abs=1e-12)
 
 
+@pytest.mark.parametrize(("moved", "is_followed"), [(5, False), (500, True)])
+def test_a_large_input_is_read_again_only_for_a_visible_change(
+    as_map, monkeypatch, moved, is_followed
+):
+    monkeypatch.setattr("fuzzyseg.evaluate.spectra.ALWAYS_READ", 0)
+    raw = np.repeat(np.uint8([1, 2]), 5000).reshape(1, 100, 100)
+    final = raw.copy()
+    final.flat[:moved] = 2
+    image = raw[None].astype(np.float32)
+    found = measured(as_map(final), Grid(raw.shape), as_map(raw), image)
+
+    assert found["classes"][1]["pixels"] == 5000 + moved
+    assert found["classes"][1]["mean"] == approx([raw[final == 2].mean() if is_followed else 2])
+
+
 def test_an_empty_class_has_no_spectrum(as_map):
     class_map = as_map(np.ones((1, 4, 4), np.uint8), classes=2)
     found = measured(class_map, Grid((1, 4, 4)), class_map, np.ones((1, 1, 4, 4), np.float32))

@@ -28,9 +28,9 @@ def test_default_tiles_follow_the_data_and_not_the_machine(shape, planes, halo, 
 
 
 def test_a_budget_shrinks_the_tiles():
-    plan = plan_tiles(LARGE, 30, FLAT_HALO, Resources(memory="540MB", workers=4))
+    plan = plan_tiles(LARGE, 30, FLAT_HALO, Resources(memory="450MB", workers=4))
 
-    assert plan.memory <= 540e6
+    assert plan.memory <= 450e6
     assert (plan.tiles.tile, plan.workers) == ((1, 256, 256), 4)
 
 
@@ -39,7 +39,7 @@ def test_a_budget_drops_threads_when_the_tile_is_fixed():
 
 
 def test_a_refusal_gives_the_need_and_the_limit():
-    with pytest.raises(InputError, match=r"needs 12\.4 GB of memory.*limit is 1\.0 GB"):
+    with pytest.raises(InputError, match=r"needs 12\.3 GB of memory.*limit is 1\.0 GB"):
         plan_tiles(LARGE, 30, (0, 0, 0), Resources(memory="1GB", tile=10_000))
 
 
