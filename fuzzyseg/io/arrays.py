@@ -46,7 +46,7 @@ class GpuMosaic(ArrayMosaic):
 
     def read_in_place(self, box: Box) -> Block:
         stored = super().stored(self.indices, box)
-        return self.interpret(stored, np.ones(box.shape, bool, like=stored))
+        return self.interpret(stored, np.ones_like(stored[0], bool, order="C"))
 
 
 class LazyMosaic(ChunkedMosaic):
