@@ -25,7 +25,7 @@ would take every mixed pixel along its boundaries."""
 
 
 class Hmrf(IterativeMethod):
-    tolerance = 2e-3
+    tolerance = 5e-3
     auto_sweeps = range(4, 13, SWEEPS_PER_ROUND)
     learns_shapes = True
 

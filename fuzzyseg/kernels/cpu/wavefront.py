@@ -1,34 +1,27 @@
 """All the sweeps of a tile in one pass through memory.
 
 The tile is a list of lines along x, with blank lines between the planes of a volume.
-Each sweep follows `lag` lines behind the one before, reading its messages from a small
-ring of lines, so they all run in cache. Sweep 0 has no neighbours and only opens.
+Each sweep follows `lag` lines behind the one before, and writes its messages into one small
+ring, over the line that it has just heard for the last time. So they all run in cache.
+Sweep 0 has no neighbours and only opens.
 """
 
 from collections.abc import Callable
 from functools import cache
-from itertools import product
-from typing import NamedTuple
+from itertools import pairwise
 
 import numpy as np
 
 from fuzzyseg.kernels.cpu.compiling import aligned_zeros, inline, kernel
-from fuzzyseg.kernels.formulas import GIBBS, affinity, f32, message, objection, sharpened
+from fuzzyseg.kernels.cpu.stencils import Patches, cut_into_patches
+from fuzzyseg.kernels.formulas import GIBBS, SMOOTH, affinity, f32, message, objection, sharpened
 from fuzzyseg.kernels.schedule import Schedule
 
+CACHE_BYTES = 600_000
+NARROWEST = 384
+"""Shorter lines lose more to starting their loops than they gain from the cache."""
 EDGE = 16
-"""Zeros on either side of a line of messages: a cache line, and wider than any window."""
-
-
-class Squares(NamedTuple):
-    """Stencils cut into 3×3 squares, so that one unrolled loop serves every window."""
-
-    weights: np.ndarray
-    """(square, 9)."""
-    corners: np.ndarray
-    """(square, 2): the line and column of its first weight, from the pixel's own."""
-    bounds: np.ndarray
-    """(sweep, 3): a sweep's first square, its first that is not gated, and its last."""
+"""Zeros on either side of a line of column sums: a cache line, and wider than any window."""
 
 
 def sweep(
@@ -56,81 +49,90 @@ def sweep(
         Spare memory, such as `costs` or `start`, that a device may return the result in.
     """
     classes, _, height, width = costs.shape
-    blank = max(
-        (s.shape[1] // 2 for s in (*schedule.stencils, schedule.gated) if s is not None), default=0
-    )
-    squares, lag = _cut_into_squares(schedule, pitch=height + blank)
-    sweeps, padded = len(schedule.stencils), -(-width // 16) * 16
-    out = np.empty_like(costs) if out is None else out
-    _compile(int(schedule.rule.family), schedule.rule.takes_powers)(
-        costs,
-        valid,
-        costs[:0] if start is None else start,
-        costs[0, :0] if gate is None else gate,
-        out,
-        *squares,
-        lag,
-        height + blank,
-        schedule.pooled,
-        f32(schedule.rule.fuzziness),
-        f32(schedule.rule.exponent),
-        aligned_zeros(sweeps * lag + 1, classes + 1, padded),
-        aligned_zeros(sweeps + 1, 2 * lag + 1, classes, padded + 2 * EDGE),
-        aligned_zeros(classes + 3, padded),
-    )
+    patches, rule = cut_into_patches(schedule, height), schedule.rule
+    sweeps, reach = len(schedule.stencils), schedule.reach[2]
+    held_lines, ring_lines = sweeps * patches.lag + 1, 2 * sweeps * patches.lag + 3
+    # Wide tiles go in strips that fit the cache, unless their overlaps would cost more.
+    fitting = max(CACHE_BYTES // (4 * classes * (held_lines + ring_lines)), 12 * reach, NARROWEST)
+    edges = np.linspace(0, width, max(round(width / fitting), 1) + 1).astype(int).tolist()
+    out = np.empty_like(costs) if out is None or (len(edges) > 2 and out is costs) else out
+    start, gate = costs[:0] if start is None else start, costs[0, :0] if gate is None else gate
+    for left, right in pairwise(edges):
+        first, end = max(left - reach, 0), min(right + reach, width)
+        # An odd number of cache lines keeps the lines from competing for the same cache sets.
+        padded = (-((first - end) // 16) | 1) * 16
+        _compile(int(rule.family), rule.takes_powers)(
+            (costs, valid, start, gate),
+            (first, end, left, right),
+            out,
+            patches,
+            (schedule.pooled, f32(rule.fuzziness), f32(rule.exponent)),
+            aligned_zeros(held_lines, classes + 1, padded),
+            aligned_zeros(ring_lines, classes, padded),
+            aligned_zeros(classes + 2, padded),
+            aligned_zeros(patches.spans[..., 2].max() + 3, padded + 2 * EDGE),
+        )
     return out
 
 
-def _cut_into_squares(schedule: Schedule, pitch: int) -> tuple[Squares, int]:
-    """The squares of every sweep, and how many lines ahead the farthest one reads."""
-    weights: list[np.ndarray] = []
-    corners: list[tuple[int, int]] = []
-    lag = 0
-
-    def add(stencil: np.ndarray) -> None:
-        nonlocal lag
-        depth, height, width = stencil.shape
-        lag = max(lag, depth // 2 * pitch + height // 2)
-        for z, y, x in product(range(depth), range(0, height, 3), range(0, width, 3)):
-            part, square = stencil[z, y : y + 3, x : x + 3], np.zeros((3, 3), f32)
-            square[: part.shape[0], : part.shape[1]] = part
-            weights.append(square.ravel())
-            corners.append(((z - depth // 2) * pitch + y - height // 2, x - width // 2))
-
-    add(np.zeros((1, 1, 1)))
-    bounds = [(0, 0, 0)]
-    for stencil in schedule.stencils:
-        first = len(weights)
-        if schedule.gated is not None:
-            add(schedule.gated)
-        ungated = len(weights)
-        add(stencil)
-        bounds.append((first, ungated, len(weights) - 1))
-    return Squares(np.array(weights), np.array(corners), np.array(bounds)), lag
+@kernel
+def _hold(
+    costs: np.ndarray,
+    valid: np.ndarray,
+    at: tuple,
+    from_zero: bool,
+    own: np.ndarray,
+    lowest: np.ndarray,
+) -> None:
+    """Copy a line's costs, 0 at nodata, and then its validity, to wait for its last sweep."""
+    z, y, first, width = at
+    classes = len(costs)
+    live, there = own[classes], valid[z, y, first:]
+    for x in range(width):
+        live[x] = f32(1) if there[x] else f32(0)
+        lowest[x] = f32(3e38) if from_zero else f32(0)
+    for k in range(classes if from_zero else 0):
+        given = costs[k, z, y, first:]
+        for x in range(width):
+            lowest[x] = min(lowest[x], given[x])
+    for k in range(classes):
+        cost, given = own[k], costs[k, z, y, first:]
+        for x in range(width):
+            cost[x] = (given[x] - lowest[x]) * live[x]
 
 
 @inline
-def _rows_under(ring: np.ndarray, line: int, corner: np.ndarray, k: int) -> tuple:
-    top, left = line + corner[0], EDGE + corner[1]
-    return (
-        ring[top % len(ring), k, left:],
-        ring[(top + 1) % len(ring), k, left:],
-        ring[(top + 2) % len(ring), k, left:],
-    )
-
-
-@inline
-def _nine(w: np.ndarray) -> tuple:
-    """Weights as scalars, which stay in registers where an array would be read again."""
-    return w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8]
-
-
-@inline
-def _add_square(total: f32, w: tuple, rows: tuple, x: int) -> f32:
-    a, b, c = rows
-    total = total + w[0] * a[x] + w[1] * a[x + 1] + w[2] * a[x + 2]
-    total = total + w[3] * b[x] + w[4] * b[x + 1] + w[5] * b[x + 2]
-    return total + w[6] * c[x] + w[7] * c[x + 1] + w[8] * c[x + 2]
+def _listen(
+    ring: np.ndarray,
+    middle_slot: int,
+    k: int,
+    patches: Patches,
+    span: np.ndarray,
+    cost: np.ndarray,
+    columns: np.ndarray,
+) -> None:
+    """Leave `cost` plus the stencil's sum at x as `columns[0, x] + columns[1, x ± 1]`."""
+    for patch in range(span[0], span[1]):
+        top, column, fresh = (
+            patches.places[patch, 0],
+            patches.places[patch, 1],
+            patches.places[patch, 2],
+        )
+        slot = (middle_slot + top) % len(ring)
+        a, b, c = ring[slot, k], ring[slot + 1 - len(ring), k], ring[slot + 2 - len(ring), k]
+        w = patches.weights[patch]
+        w0, w1, w2, w3, w4, w5 = w[0], w[1], w[2], w[3], w[4], w[5]
+        near, far = columns[column, EDGE:], columns[column + 1, EDGE:]
+        base = columns[-1] if column else cost
+        for x in range(len(cost)):
+            p, q, r = a[x], b[x], c[x]
+            near[x] = (base[x] if fresh else near[x]) + w0 * p + w2 * q + w4 * r
+            far[x] = (f32(0) if fresh else far[x]) + w1 * p + w3 * q + w5 * r
+    middle = columns[0, EDGE:]
+    for step in range(2, span[2] + 1):
+        left, right = columns[step, EDGE - step :], columns[step, EDGE + step :]
+        for x in range(len(cost)):
+            middle[x] += left[x] + right[x]
 
 
 @cache
@@ -139,110 +141,103 @@ def _compile(family: int, takes_powers: bool) -> Callable[..., None]:
 
     @kernel
     def run(
-        costs,
-        valid,
-        start,
-        gate,
-        out,
-        weights,
-        corners,
-        bounds,
-        lag,
-        pitch,
-        pooled,
-        fuzziness,
-        exponent,
-        held,
-        rings,
-        work,
-    ):  # type: ignore[no-untyped-def]
-        classes, depth, height, width = costs.shape
-        last, padded = len(bounds) - 1, work.shape[1]
-        total, partial, highest = work[classes], work[classes + 1], work[classes + 2]
-        for front in range(depth * pitch + last * lag):
+        given: tuple,
+        strip: tuple,
+        out: np.ndarray,
+        patches: Patches,
+        settings: tuple,
+        held: np.ndarray,
+        ring: np.ndarray,
+        work: np.ndarray,
+        columns: np.ndarray,
+    ) -> None:
+        costs, valid, start, gate = given
+        pooled, fuzziness, exponent = settings
+        first, end, first_kept, end_kept = strip
+        (classes, depth, height, _), width = costs.shape, end - first
+        last, padded = len(patches.spans) - 1, work.shape[1]
+        total, spare, zeros = work[classes], work[classes + 1], columns[-1, :padded]
+        for front in range(depth * patches.pitch + last * patches.lag):
             for t in range(last + 1):
-                line = front - t * lag
+                line = front - t * patches.lag
                 if line < 0:
                     break
-                z, y = line // pitch, line % pitch
-                heard, sent = rings[max(t - 1, 0)], rings[t, line % rings.shape[1]]
+                z, y = line // patches.pitch, line % patches.pitch
+                slot = line - t * patches.lag
+                sent = ring[slot % len(ring)]
                 if z >= depth or y >= height:
                     for k in range(classes):
-                        for x in range(sent.shape[1]):
+                        for x in range(padded):
                             sent[k, x] = 0
                     continue
-
-                # A line's costs and validity wait in `held` until its last sweep.
                 own = held[line % len(held)]
-                live = own[classes]
                 if t == 0:
-                    for x in range(width):
-                        live[x] = f32(1) if valid[z, y, x] else f32(0)
-                        partial[x] = costs[0, z, y, x] if family == GIBBS else f32(0)
-                    if family == GIBBS:
-                        for k in range(1, classes):
-                            for x in range(width):
-                                partial[x] = min(partial[x], costs[k, z, y, x])
+                    _hold(costs, valid, (z, y, first, width), family == GIBBS, own, spare)
+
+                live = own[classes]
+                if family == GIBBS and pooled and t == 0:
                     for k in range(classes):
-                        for x in range(width):
-                            own[k, x] = costs[k, z, y, x] - partial[x]
+                        for x in range(padded):
+                            sent[k, x] = objection(own[k, x])
+                    continue
 
                 for x in range(padded):
                     total[x] = 0
-                first, ungated, final = bounds[t, 0], bounds[t, 1], bounds[t, 2]
                 for k in range(classes):
-                    cost, share = own[k], work[k]
-                    if first < final:
-                        for x in range(padded):
-                            partial[x] = 0
-                        for square in range(first, final):
-                            w, rows = (
-                                _nine(weights[square]),
-                                _rows_under(heard, line, corners[square], k),
-                            )
-                            for x in range(padded):
-                                partial[x] = _add_square(partial[x], w, rows, x)
-                            if square + 1 == ungated:
-                                for x in range(width):
-                                    partial[x] *= gate[z, y, x]
-                        for x in range(padded):
-                            partial[x] += cost[x]
-                        cost = partial
-                    w, rows = _nine(weights[final]), _rows_under(heard, line, corners[final], k)
+                    middle, left, right = own[k], zeros, zeros
+                    for plain in range(0 if len(gate) else 1, 2 if t else 0):
+                        _listen(
+                            ring,
+                            slot + patches.lag,
+                            k,
+                            patches,
+                            patches.spans[t, plain],
+                            middle if plain else zeros,
+                            columns,
+                        )
+                        middle, left, right = (
+                            columns[0, EDGE:],
+                            columns[1, EDGE - 1 :],
+                            columns[1, EDGE + 1 :],
+                        )
+                        if not plain:
+                            opening, cost = gate[z, y, first:], own[k]
+                            for x in range(width):
+                                spare[x] = cost[x] + opening[x] * (middle[x] + left[x] + right[x])
+                            middle = spare
+                    share = work[k]
                     for x in range(padded):
-                        liking = affinity(family, _add_square(cost[x], w, rows, x))
+                        liking = affinity(family, middle[x] + left[x] + right[x])
                         share[x] = liking
                         total[x] = max(total[x], liking) if takes_powers else total[x] + liking
 
                 if takes_powers:
                     for x in range(padded):
-                        highest[x], total[x] = total[x], 0
+                        spare[x], total[x] = total[x], 0
                     for k in range(classes):
                         for x in range(padded):
-                            work[k, x] = sharpened(work[k, x], highest[x], exponent)
+                            work[k, x] = sharpened(work[k, x], spare[x], exponent)
                             total[x] += work[k, x]
-                if t == 0 and len(start):
-                    for x in range(padded):
-                        total[x] = 1
-                    for k in range(classes):
-                        for x in range(width):
-                            work[k, x] = start[k, z, y, x]
+                resuming = t == 0 and len(start) > 0
+                for k in range(classes if resuming else 0):
+                    share, earlier = work[k], start[k, z, y, first:]
+                    for x in range(width):
+                        share[x] = earlier[x]
                 for x in range(padded):
-                    total[x] = live[x] / total[x]
+                    total[x] = live[x] if resuming else live[x] / total[x]
 
                 for k in range(classes):
-                    cost, share, told = own[k], work[k], sent[k, EDGE:]
                     if t == last:
-                        for x in range(width):
-                            out[k, z, y, x] = share[x] * total[x]
-                    elif family == GIBBS and t == 0 and pooled:
-                        for x in range(padded):
-                            told[x] = live[x] * objection(cost[x])
+                        result = out[k, z, y, first_kept:end_kept]
+                        share, scale = work[k, first_kept - first :], total[first_kept - first :]
+                        for x in range(len(result)):
+                            result[x] = share[x] * scale[x]
                     else:
+                        cost, share, told = own[k], work[k], sent[k]
                         for x in range(padded):
-                            membership = share[x] * total[x]
-                            told[x] = live[x] * message(
-                                family, takes_powers, membership, cost[x], fuzziness
-                            )
+                            u = share[x] * total[x]
+                            said = message(family, takes_powers, u, cost[x], fuzziness)
+                            # The other families say nothing at nodata, where u and cost are 0.
+                            told[x] = said * live[x] if family == SMOOTH else said
 
     return run
