@@ -34,8 +34,9 @@ class Maker:
         return planes / planes.sum(axis=0) * self.valid
 
     def stencil(self, shape, rule):
-        """Lopsided, so that a mirrored or transposed window shows."""
-        weights = self.rng.random(shape) * 4 / np.prod(shape)
+        """Symmetric along x only, as the CPU requires, so that a transposed window shows."""
+        weights = self.rng.random(shape) * 2 / np.prod(shape)
+        weights = weights + weights[..., ::-1]
         return -weights if rule.family == Family.GIBBS else weights
 
 
