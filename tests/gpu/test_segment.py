@@ -6,10 +6,7 @@ import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fuzzyseg
-from fuzzyseg.jobs.request import Request
-from fuzzyseg.jobs.run import run
 from fuzzyseg.methods import METHODS
-from fuzzyseg.params.keywords import read_keywords
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -115,10 +112,8 @@ def test_only_the_sample_of_a_large_cupy_array_travels(hardware, gpu, scene, opt
 def map_of_file(scene, options, tmp_path):
     tifffile.imwrite(tmp_path / "scene.tif", scene(bands=1)[0])
 
-    def run_into(folder, scheduler=None, **more):
-        params, resources = read_keywords(options | more)
-        resources = resources.model_copy(update={"scheduler": scheduler})
-        run(Request([tmp_path / "scene.tif"], tmp_path / folder, params, resources))
+    def run_into(folder, **more):
+        fuzzyseg.run(tmp_path / "scene.tif", tmp_path / folder, **options | more)
         return tifffile.imread(tmp_path / folder / "labels.tif")
 
     return run_into
@@ -130,9 +125,10 @@ def test_a_file_gives_the_cpus_map(map_of_file):
 
 def test_workers_of_a_cluster_give_the_same_map(hardware, map_of_file):
     distributed = pytest.importorskip("distributed")
+    exact = {"device": "cuda", "exact": True}
     with distributed.LocalCluster(n_workers=2, threads_per_worker=2, dashboard_address=None) as on:
-        shared = map_of_file("shared", on.scheduler_address, device="cuda", exact=True, tile=256)
-    assert_array_equal(shared, map_of_file("alone", device="cuda", exact=True))
+        shared = map_of_file("shared", scheduler=on.scheduler_address, tile=256, **exact)
+    assert_array_equal(shared, map_of_file("alone", **exact))
 
 
 def test_claims_spread_over_the_gpus_and_end_with_their_holder(gpu, monkeypatch, tmp_path):

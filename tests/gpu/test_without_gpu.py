@@ -49,10 +49,8 @@ def test_the_command_refuses_when_no_gpu_is_visible(hardware, tmp_path):
 def test_a_run_on_the_cpu_imports_nothing_of_cuda(tmp_path):
     tifffile.imwrite(tmp_path / "scene.tif", np.random.default_rng(0).random((32, 32), np.float32))
     script = """
-import sys
-from fuzzyseg.jobs.request import Request
-from fuzzyseg.jobs.run import run
-run(Request([sys.argv[1] + "/scene.tif"], sys.argv[1] + "/out"))
+import sys, fuzzyseg
+fuzzyseg.run(sys.argv[1] + "/scene.tif", sys.argv[1] + "/out")
 print([name for name in sys.modules if {"cuda", "cupy"} & set(name.split("."))])
 """
     done = subprocess.run(
