@@ -28,7 +28,10 @@ def scikit_fuzzy(points, classes):
 
 
 def compare(side, bands, classes):
-    image, truth = spectral_scene((side, side), bands, classes, width=30)
+    # Noise adds up over bands, and past this level every FCM collapses to one centre.
+    image, truth = spectral_scene(
+        (side, side), bands, classes, apart=max(3, 2 * bands**0.5), width=30
+    )
     points = image.reshape(bands, -1).T.copy()
 
     def ours(method):

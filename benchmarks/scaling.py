@@ -29,8 +29,8 @@ def rows(folder):
     )
     yield row("4096²", small)
     yield row("8192²", middle, f"the report takes {two['report']:.2f} s")
-    growth = f"{large.seconds / small.seconds:.1f}× the time and {large.megabytes / small.megabytes:.2f}× the memory of 4096²"
-    yield row("16384²", large, growth)
+    time, memory = (more / less for more, less in zip(large, small, strict=True))
+    yield row("16384²", large, f"{time:.1f}× the time and {memory:.2f}× the memory of 4096²")
     alone, one = run(8192, *known, "--workers", 1)
     yield row(
         "8192², one worker",

@@ -43,7 +43,7 @@ def sweep_seconds(image, **options):
     method, classes, field = (
         labeller.method,
         labeller.model.learnt,
-        labeller.read(mosaic.grid.box)[2],
+        labeller.read(mosaic.grid.box)[1],
     )
     costs = method.costs(field, classes)
     out = costs.copy()

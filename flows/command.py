@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from fuzzyseg.core.errors import InputError
+from fuzzyseg.core.process import tune_process
 
 PARAMS = "params.yaml"
 ParamsFile = Annotated[str, typer.Option("--params", metavar="FILE", help="The parameters.")]
@@ -19,6 +20,7 @@ def run_command(command: Callable[..., None]) -> None:
     for stop in {"SIGTERM", "SIGHUP"} & signal.Signals.__members__.keys():
         if signal.getsignal(signal.Signals[stop]) is signal.SIG_DFL:
             signal.signal(signal.Signals[stop], signal.default_int_handler)
+    tune_process()
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.command()(command)
     try:

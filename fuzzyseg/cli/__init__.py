@@ -1,7 +1,5 @@
 """The command line. Commands import the library when called, so that `--help` answers at once."""
 
-import atexit
-import gc
 import logging
 import sys
 from typing import Annotated
@@ -10,6 +8,7 @@ import typer
 
 from fuzzyseg.cli import change, compare, evaluate, init, reprocess, run
 from fuzzyseg.core.errors import InputError
+from fuzzyseg.core.process import tune_process
 
 COMMANDS = (
     run.run,
@@ -56,9 +55,7 @@ class _Messages(logging.Handler):
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 2 on bad input, 1 when the machine fails the run, and 130 on Ctrl-C."""
-    # Collecting among the libraries' objects, on import and at exit, is a quarter of a small run.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    tune_process()
     logger = logging.getLogger("fuzzyseg")
     logger.handlers = [_Messages()]
     logger.setLevel(logging.INFO)

@@ -81,7 +81,8 @@ class SegmentParams(Section):
     """Whose change between rounds ends the fit."""
     tolerance: float | None = Field(None, gt=0)
     """The change that counts as none: in a membership, in a centre relative to the data's
-    spread, or in the objective relative to itself. If unset, 0.005 for `hmrf`, else 0.0001."""
+    spread, or in the objective relative to itself. If unset, 0.005 for `hmrf`, else 0.0001
+    (0.001 in the last rounds on sampled patches)."""
     max_rounds: int = Field(200, ge=1)
     """The most rounds of fitting."""
 

@@ -58,7 +58,7 @@ def _advance_block(
 ) -> ClassSums:
     kernels = kernels_for(labeller.device)
     with kernels.own_stream():
-        padded, _, field = labeller.read(box)
+        padded, field = labeller.read(box)
         inside, counts = box.within(padded), kernels.zeros(padded.shape, np.float32)
         counts[inside] = field.valid[inside]
         previous = None if old is None else kernels.to_device(old[padded])

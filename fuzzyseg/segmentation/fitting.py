@@ -1,5 +1,7 @@
 """Fitting a given number of classes: try the starts on a draft, then finish the best."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fuzzyseg.kernels import cpu
@@ -8,7 +10,7 @@ from fuzzyseg.segmentation import starts
 from fuzzyseg.segmentation.ground import Ground, as_pixels
 from fuzzyseg.segmentation.kmeans import cluster_means
 from fuzzyseg.segmentation.rounds import Fit, fit_in_memory, go_on
-from fuzzyseg.segmentation.verdict import BOUNDARY_COST, Verdict
+from fuzzyseg.segmentation.verdict import BOUNDARY_COST, Verdict, doubled
 
 TRIAL_ROUNDS = 16
 """Rounds after which rival starts are compared."""
@@ -16,6 +18,8 @@ LOOSENESS_COST = 0.25
 DOUBT = 0.01
 """Prices this close are a tie within the draft's noise, and the plainest start wins it."""
 REPAIRS = 2
+SAMPLING_ERROR = 1e-3
+"""Patches place a centre no better than this, so iterating further on them gains nothing."""
 
 
 def draft_classes(ground: Ground, count: int, centres: np.ndarray | None = None) -> Fit:
@@ -47,19 +51,31 @@ def fix_classes(ground: Ground, centres: np.ndarray) -> tuple[Fit, Verdict]:
 def finish_classes(ground: Ground, draft: Fit) -> tuple[Fit, Verdict]:
     """Go on over the whole sample, giving any collapsed class a new start."""
     method, rounds = ground.method, ground.method.settings.max_rounds
-    fit = go_on(method, ground.whole, draft, rounds)
-    verdict = Verdict(ground, ground.whole, fit.classes)
+    fit, verdict = _polished(ground, draft)
     for _ in range(REPAIRS):
         if not (collapsed := verdict.collapsed()):
             break
-        retry = fit_in_memory(
-            method, ground.whole, _reseeded(ground, fit.classes, collapsed), rounds
+        # An empty class restarts from a rare pixel, which the draft may not hold.
+        pixels = ground.draft if doubled(fit.classes) else ground.whole
+        restart = fit_in_memory(
+            method, pixels, _reseeded(ground, fit.classes, collapsed), rounds // 2
         )
-        second = Verdict(ground, ground.whole, retry.classes)
+        retry, second = _polished(ground, restart)
         if len(second.collapsed()) >= len(collapsed):
             break
         fit, verdict = retry, second
     return fit, verdict
+
+
+def _polished(ground: Ground, draft: Fit) -> tuple[Fit, Verdict]:
+    method, settings = ground.method, ground.method.settings
+    if settings.tolerance is None and not ground.sample.core.all():
+        looser = {"tolerance": max(method.tolerance, SAMPLING_ERROR)}
+        method = replace(method, settings=settings.model_copy(update=looser))
+    # Doubled centres part, if ever, far too slowly to wait for.
+    rounds = 0 if doubled(draft.classes) else settings.max_rounds
+    fit = go_on(method, ground.whole, draft, rounds)
+    return fit, Verdict(ground, ground.whole, fit.classes)
 
 
 def _starts(ground: Ground, count: int) -> list[np.ndarray]:

@@ -58,28 +58,38 @@ class Labeller:
 
     def label(self, box: Box) -> LabelledTile:
         kernels = kernels_for(self.device)
-        padded, block, field = self.read(box)
+        padded, block = self._pixels(box)
+        inside, learnt = box.within(padded), self.model.learnt
+        own = Block(block.values[:, *inside], block.valid[inside])
+        if not own.valid.any():
+            zeros = kernels_for(self.home).zeros
+            memberships = kernels.zeros((self.model.classes, *box.shape), np.float32)
+            return LabelledTile(
+                zeros(box.shape, np.uint8), zeros(box.shape, np.float32), memberships, own
+            )
+        field = self._field(block, padded)
         start = None if self.settled is None else kernels.to_device(self.settled[padded])
-        costs = self.method.costs(field, self.model.learnt)
-        swept = self.method.sweep(field, self.model.learnt, costs, start=start, out=costs)
-        memberships, inside = self.method.finish(swept, field), box.within(padded)
-        return LabelledTile(
-            *map(self.sent_home, kernels.decide(memberships, inside)),
-            memberships[:, *inside],
-            Block(block.values[:, *inside], block.valid[inside]),
-        )
+        costs = self.method.costs(field, learnt)
+        swept = self.method.sweep(field, learnt, costs, start=start, out=costs)
+        memberships = self.method.finish(swept, field)
+        labels, confidence = map(self.sent_home, kernels.decide(memberships, inside))
+        return LabelledTile(labels, confidence, memberships[:, *inside], own)
 
     def sent_home(self, result: np.ndarray) -> np.ndarray:
         return result if self.home == self.device else kernels_for(self.device).to_host(result)
 
-    def read(self, box: Box) -> tuple[Box, Block, Field]:
-        """The box with its halo, the pixels there, and what the method makes of them."""
+    def read(self, box: Box) -> tuple[Box, Field]:
+        """The box with its halo, and what the method makes of the pixels there."""
+        padded, block = self._pixels(box)
+        return padded, self._field(block, padded)
+
+    def _pixels(self, box: Box) -> tuple[Box, Block]:
         padded = box.padded(self.halo, self.mosaic.grid.shape)
         needs_host = self.home == "cpu" or self.model.steps or self.method.filters
-        block = self.mosaic.read(padded) if needs_host else self.mosaic.read_in_place(padded)
-        return padded, block, self.field(block, Place.of(self.mosaic.grid, padded))
+        return padded, self.mosaic.read(padded) if needs_host else self.mosaic.read_in_place(padded)
 
-    def field(self, block: Block, place: Place) -> Field:
+    def _field(self, block: Block, box: Box) -> Field:
+        place = Place.of(self.mosaic.grid, box)
         stepped = apply_steps(self.model.steps, block, place)
         scaled = self.model.scaling.apply(
             stepped, place, "cpu" if self.method.filters else self.device
@@ -88,7 +98,7 @@ class Labeller:
 
     def costs(self, box: Box) -> np.ndarray:
         """Each pixel's own cost in each class, without its neighbours' say."""
-        padded, _, field = self.read(box)
+        padded, field = self.read(box)
         costs = self.method.costs(field, self.model.learnt)
         return kernels_for(self.device).to_host(costs[:, *box.within(padded)])
 

@@ -10,11 +10,17 @@ from fuzzyseg.segmentation.verdict import Verdict
 
 def remarks(verdict: Verdict, raw: Sample, numbers: np.ndarray) -> Iterator[str]:
     """`numbers` are the verdict's classes as the map will number them."""
-    for index in verdict.collapsed():
-        yield (
-            f"Class {numbers[index]} is empty or repeats another: the data does not hold "
-            f"{len(verdict.sizes)} classes. Ask for fewer, or lower segment.fuzziness."
+    if collapsed := sorted(numbers[verdict.collapsed()].tolist()):
+        listed = ", ".join(map(str, collapsed))
+        subject = (
+            f"Classes {listed} are empty or repeat"
+            if collapsed[1:]
+            else f"Class {listed} is empty or repeats"
         )
+        remedy = (
+            "" if verdict.ground.method.learns_shapes else ", lower segment.fuzziness, or use hmrf"
+        )
+        yield f"{subject} another, so {len(numbers)} classes were not found. Ask for fewer{remedy}."
     if collar := _class_of_zero_collar(verdict, raw):
         yield (
             f"Class {numbers[collar - 1]} is mostly pixels that are 0 in every band, and reaches "

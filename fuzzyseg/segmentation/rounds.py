@@ -34,14 +34,17 @@ def converge(
         latest = Round(
             objective=objective, centre_change=moved / spread, membership_change=sums.change
         )
-        settled = bool(history) and _change(history[-1], latest, settings.stop) < tolerance
+        # One round cannot show a change in the objective or the memberships.
+        may_stop = bool(history) or (settings.stop == "centres" and not method.schedule.stencils)
+        settled = may_stop and _change(history, latest, settings.stop) < tolerance
         history.append(latest)
     return Fit(classes, tuple(history), settled)
 
 
-def _change(before: Round, after: Round, measure: str) -> float:
+def _change(history: list[Round], after: Round, measure: str) -> float:
     if measure == "objective":
-        return abs(after.objective - before.objective) / max(abs(before.objective), 1e-30)
+        before = history[-1].objective
+        return abs(after.objective - before) / max(abs(before), 1e-30)
     return after.centre_change if measure == "centres" else after.membership_change
 
 

@@ -18,6 +18,15 @@ SAME_CENTRE = 0.05
 """Centres closer than this share of a class's spread count as one."""
 
 
+def doubled(classes: Classes) -> list[int]:
+    """Indices of the classes that repeat an earlier one."""
+    if classes.covariances is not None:
+        return []  # They can share a centre and still differ, as rough and smooth ground do.
+    gaps = np.linalg.norm(classes.centres[:, None] - classes.centres, axis=2)
+    same = gaps <= SAME_CENTRE * np.sqrt(classes.variance)
+    return np.flatnonzero(np.tril(same, -1).any(axis=1)).tolist()
+
+
 @dataclass(frozen=True)
 class Verdict:
     """The ground's whole sample or its draft, labelled as any tile would be."""
@@ -66,12 +75,7 @@ class Verdict:
 
     def collapsed(self) -> list[int]:
         """Indices of the classes that hold no pixel, or that repeat an earlier one."""
-        centres = self.classes.centres
-        gaps = np.linalg.norm(centres[:, None] - centres, axis=2)
-        same = gaps <= SAME_CENTRE * np.sqrt(self.classes.variance)
-        # Classes with shapes can share a centre and still differ, as rough and smooth ground do.
-        repeats = np.tril(same, -1).any(axis=1) & (self.classes.covariances is None)
-        return np.flatnonzero(repeats | (self.sizes == 0)).tolist()
+        return sorted({*doubled(self.classes), *np.flatnonzero(self.sizes == 0).tolist()})
 
     def mean_cost(self) -> float:
         """What the counted pixels themselves pay in the classes that they were given."""

@@ -19,7 +19,7 @@ SIDES = (1024, 512, 256, 128, 96, 64, 48, 32)
 MAX_TILES = 1_000_000
 # The interpreter, the libraries and the sample; and the caches that a large input fills.
 BASE_BYTES = 300_000_000
-CACHE_BYTES = 50_000_000
+CACHE_BYTES = 65_000_000
 # Larger tiles only cost memory: 1024² or 128³ pixels already outweigh a task's overhead.
 TILE_PIXELS = 128**3
 TASK_BYTES = 256_000_000

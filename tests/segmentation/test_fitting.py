@@ -44,7 +44,7 @@ def test_a_collapsed_start_is_repaired(method):
 def test_classes_that_stay_collapsed_are_reported():
     noise = np.random.default_rng(0).normal(size=(12, 60, 60))
 
-    assert "repeats another" in fuzzyseg.fit(noise, 4, method="fcm", fuzziness=4).notes[0]
+    assert "empty or repeat" in fuzzyseg.fit(noise, 4, method="fcm", fuzziness=4).notes[0]
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def test_a_budget_drops_threads_when_the_tile_is_fixed():
 
 
 def test_a_refusal_gives_the_need_and_the_limit():
-    with pytest.raises(InputError, match=r"needs 12\.3 GB of memory.*limit is 1\.0 GB"):
+    with pytest.raises(InputError, match=r"needs 12\.4 GB of memory.*limit is 1\.0 GB"):
         plan_tiles(LARGE, 30, (0, 0, 0), Resources(memory="1GB", tile=10_000))
 
 

@@ -73,7 +73,7 @@ def soften(memberships: np.ndarray) -> np.ndarray:
 
 def decide(memberships: np.ndarray, box: Box) -> tuple[np.ndarray, np.ndarray]:
     """Inside a box, the top class counted from 1 and its membership. Both are 0 at nodata."""
-    labels, confidence = np.zeros(box.shape, np.uint8), np.zeros(box.shape, f32)
+    labels, confidence = np.empty(box.shape, np.uint8), np.empty(box.shape, f32)
     _decide(memberships, *box.start, labels, confidence)
     return labels, confidence
 
@@ -182,6 +182,8 @@ def _decide(
     for z in range(depth):
         for y in range(height):
             label, top = labels[z, y], confidence[z, y]
+            for x in range(width):
+                label[x], top[x] = 0, 0
             for k in range(len(memberships)):
                 row, number = memberships[k, z0 + z, y0 + y, x0:], np.uint8(k + 1)
                 for x in range(width):
