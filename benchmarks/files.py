@@ -12,7 +12,7 @@ from benchmarks.measure import FUZZYSEG, command_cost
 from benchmarks.scenes import regions
 from fuzzyseg.synthetic import SPECTRA
 
-CLASSES, NOISE, PIECE = len(SPECTRA), 220, 2048
+CLASSES, NOISE, PIECE = len(SPECTRA), 400, 2048
 TILED = {"tiled": True, "compress": "deflate", "zlevel": 1}
 
 

@@ -1,6 +1,8 @@
 """What a practitioner writes today: sample, k-means, predict by strips, sieve, COG.
 
-python kmeans_script.py SCENE CLASSES LABELS
+python kmeans_script.py SCENE CLASSES LABELS [tuned]
+
+Tuned, GDAL uses every core, and the COG has the quickest compression.
 """
 
 import sys
@@ -14,8 +16,8 @@ from sklearn.cluster import KMeans
 STRIP = 512
 
 
-def main(scene, classes, out):
-    with rasterio.Env(GDAL_NUM_THREADS="ALL_CPUS"), rasterio.open(scene) as source:
+def main(scene, classes, out, tuned=False):
+    with rasterio.Env(GDAL_NUM_THREADS="ALL_CPUS" if tuned else 1), rasterio.open(scene) as source:
         height, width = source.shape
         rng = np.random.default_rng(0)
         corners = rng.integers(0, (width - 32, height - 32), (200, 2))
@@ -29,7 +31,11 @@ def main(scene, classes, out):
             points = np.ascontiguousarray(strip.reshape(source.count, -1).T, np.float32)
             labels[top : top + STRIP] = model.predict(points).reshape(-1, width) + 1
         layout = {"crs": source.crs, "transform": source.transform, "nodata": 0, "dtype": "uint8"}
-        quick = {"compress": "deflate", "level": 1, "overview_resampling": "nearest"}
+        quick = {
+            "compress": "deflate",
+            "overview_resampling": "nearest",
+            "level": 1 if tuned else 6,
+        }
         with rasterio.open(out, "w", "COG", width, height, 1, **layout, **quick) as target:
             target.write(sieve(labels, 8), 1)
 

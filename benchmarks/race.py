@@ -33,7 +33,8 @@ def costs(folder):
     source, out, labels = scene(folder, SIDE), folder / "race", folder / "peer.tif"
     yield "fuzzyseg", run_cost(source, out, *OURS)[0], out / "labels.tif"
     script = [sys.executable, Path(__file__).with_name("kmeans_script.py"), source, CLASSES, labels]
-    yield "k-means script", min(command_cost(script) for _ in range(3)), labels
+    for name, more in (("k-means script", []), ("k-means script, tuned", ["tuned"])):
+        yield name, min(command_cost(script + more) for _ in range(3)), labels
     if shutil.which("grass"):
         for name, context in (("GRASS i.maxlik", ""), ("GRASS i.smap", CONTEXT)):
             (folder / "grass.sh").write_text(GRASS.format(classes=CLASSES, context=context))
