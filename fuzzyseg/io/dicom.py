@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 import pydicom
+from pydicom.filereader import read_file_meta_info
 from pydicom.pixels import apply_color_lut, pixel_array
 from pydicom.pixels.utils import pixel_dtype
 
 from fuzzyseg.core.box import Box
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.grid import Grid
+from fuzzyseg.io import dicom_codecs
 from fuzzyseg.io.chunked import ChunkedMosaic
 from fuzzyseg.io.georeference import scanner_grid
 from fuzzyseg.io.lease import Lease
@@ -22,6 +24,8 @@ from fuzzyseg.io.stored import COLOURS, plain_bands
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 GAP_TOLERANCE = 0.1
+
+dicom_codecs.register()
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,9 @@ class DicomMosaic(ChunkedMosaic):
     def _plane(self, location: str, index: int, rescale: tuple[float, float]) -> np.ndarray:
         with reading(location):
             path = local_copy(location, self.lease)
-            plane = pixel_array(path, index=index)
+            # pydicom cannot seek to a frame in a file that is deflated as a whole.
+            is_deflated = read_file_meta_info(path).TransferSyntaxUID.is_deflated
+            plane = pixel_array(pydicom.dcmread(path) if is_deflated else path, index=index)
             if self.has_palette:
                 plane = apply_color_lut(plane, pydicom.dcmread(path, stop_before_pixels=True))
         if self.rescales:

@@ -1,12 +1,15 @@
 import os
 import pickle
+from functools import partial
 
+import imagecodecs
 import nibabel
 import numpy as np
 import pydicom
 import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
+from pydicom.encaps import encapsulate
 
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.io import open_codes, open_mosaic
@@ -164,3 +167,37 @@ def test_a_truncated_volume_is_named(name, kept, volume, tmp_path, pixels):
 def test_nodata_of_a_scan_is_in_hounsfield_units(tmp_path, pixels):
     write_dicom(tmp_path / "a.dcm", np.array([[0, 1024]], np.int16), 0)
     assert_array_equal(pixels(open_mosaic([tmp_path], InputParams(nodata=-1024))), [np.nan, 0])
+
+
+ENCODERS = {
+    pydicom.uid.JPEGLosslessSV1: partial(imagecodecs.jpeg8_encode, lossless=True),
+    pydicom.uid.JPEGLSLossless: imagecodecs.jpegls_encode,
+    pydicom.uid.JPEG2000Lossless: partial(imagecodecs.jpeg2k_encode, codecformat="j2k"),
+    pydicom.uid.HTJ2KLossless: partial(imagecodecs.htj2k_encode, reversible=True),
+}
+
+
+@pytest.mark.parametrize("bits", [12, 16])
+@pytest.mark.parametrize("syntax", ENCODERS, ids=lambda syntax: syntax.keyword)
+def test_compressed_dicom_keeps_signed_values(syntax, bits, volume, tmp_path, pixels):
+    planes, path = volume[0] - 2000, tmp_path / "a.dcm"
+    write_dicom(path, planes, 0)
+    scan = pydicom.dcmread(path)
+    scan.BitsStored, scan.HighBit, scan.file_meta.TransferSyntaxUID = bits, bits - 1, syntax
+    # JPEG knows no sign, so it holds the two's complement. JPEG 2000 knows it.
+    is_jpeg = syntax not in pydicom.uid.JPEG2000TransferSyntaxes
+    stored = planes.view(np.uint16) & (2**bits - 1) if is_jpeg else planes
+    depth = {"bitspersample": bits} if syntax == pydicom.uid.JPEGLosslessSV1 else {}
+    scan.PixelData = encapsulate([ENCODERS[syntax](plane, **depth) for plane in stored])
+    scan.save_as(path)
+
+    assert_array_equal(pixels(open_mosaic([path])), planes - 1024)
+
+
+def test_deflated_dicom(volume, tmp_path, pixels):
+    write_dicom(path := tmp_path / "a.dcm", volume[0], 0)
+    scan = pydicom.dcmread(path)
+    scan.file_meta.TransferSyntaxUID = pydicom.uid.DeflatedExplicitVRLittleEndian
+    scan.save_as(path)
+
+    assert_array_equal(pixels(open_mosaic([path])), volume[0] - 1024)
