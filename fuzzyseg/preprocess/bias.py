@@ -44,8 +44,6 @@ class BiasField(Step):
         return self.for_scene(sample)
 
     def for_scene(self, sample: Sample) -> Self:
-        from threadpoolctl import threadpool_limits
-
         rng = np.random.default_rng(0)
         logs, roughness, places = survey(sample, rng)
         position = np.array(_unit_position(Place(sample.place.grid, tuple(places))))
@@ -57,10 +55,8 @@ class BiasField(Step):
         shading = (np.median(roughness[flat]) - noise / 2) / typical
         stiffness = self.stiffness * np.clip(shading / _LAST_TOLERANCE, 0.1, 1)
         pairs = _near_pairs(position[:, flat], rng)
-        # On a busy machine, BLAS threads wait on each other a hundred times longer than they work.
-        with threadpool_limits(1):
-            penalty = stiffness * _bending(design, np.sum(powers, axis=1))
-            coefficients = _fit_ratios(design[flat], logs[flat], pairs, penalty, noise / typical)
+        penalty = stiffness * _bending(design, np.sum(powers, axis=1))
+        coefficients = _fit_ratios(design[flat], logs[flat], pairs, penalty, noise / typical)
         field = design @ coefficients
         # The constant keeps the training scene's units, and brings later scenes to them.
         bright = float(np.quantile(logs - field, 0.9))
