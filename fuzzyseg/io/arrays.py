@@ -85,16 +85,20 @@ def from_array(array: Any, band_axis: int | None, name: str = "the array") -> St
     """A NumPy, CuPy or Dask array whose bands, if it has any, lie along `band_axis`."""
     values = _as_four_axes(array, band_axis, name)
     count, z, y, x = values.shape
-    is_photograph = array.ndim == 3 and band_axis in (-1, 2) and count == 3
     bands = plain_bands(count)
-    if is_photograph:
-        bands = [replace(band, colour=hue) for band, hue in zip(bands, COLOURS, strict=True)]
+    if array.ndim == 3 and band_axis in (-1, 2) and (count == 3 or _is_opaque_rgba(values)):
+        bands[:3] = [replace(band, colour=hue) for band, hue in zip(bands, COLOURS, strict=False)]
     grid = Grid((z, y, x), kind="stack" if z > 1 else "raster")
     if isinstance(values, np.ndarray):
         return ArrayMosaic(values, grid, name=name).with_bands(bands)
     if is_on_gpu(values):
         return GpuMosaic(values, grid, name=name).with_bands(bands)
     return LazyMosaic(values, grid, bands, name)
+
+
+def _is_opaque_rgba(values: Any) -> bool:
+    """As image libraries read a PNG. A fourth band that varies may be infrared."""
+    return isinstance(values, np.ndarray) and len(values) == 4 and not np.ptp(values[3] * 1.0)
 
 
 def _as_four_axes(array: Any, band_axis: int | None, name: str) -> Any:

@@ -1,5 +1,6 @@
 """The way in: from whatever the user has to one mosaic."""
 
+import logging
 import math
 import os
 from collections.abc import Sequence
@@ -25,6 +26,8 @@ from fuzzyseg.kernels import kernels_for
 from fuzzyseg.params.input import InputParams
 
 DEFAULTS = InputParams()
+SLICES_LIKELY = 32
+"""An array with this many bands is as likely to be a volume."""
 
 
 def open_mosaic(inputs: Sequence[str | Path], params: InputParams = DEFAULTS) -> Mosaic:
@@ -41,9 +44,10 @@ def as_mosaic(
     band_axis: int | None = 0,
     spacing: Sequence[float] | None = None,
 ) -> Mosaic:
-    """An array, an xarray object or paths as a mosaic. A mosaic is taken as it is.
+    """An array, paths, or an xarray, Pillow or nibabel image as a mosaic.
 
-    `spacing` is the voxel size in millimetres along (z, y, x), or (y, x) for a flat image.
+    `spacing` is in millimetres: (y, x) for a flat image, or (z, y, x), which makes a volume of
+    an array with three axes.
     """
     if isinstance(image, str | os.PathLike):
         image = [image]
@@ -51,6 +55,15 @@ def as_mosaic(
         image = open_mosaic(image, params)
     if isinstance(image, Mosaic):
         return image if spacing is None else View([image], _spaced(image.grid, spacing))
+    if band_axis == 0 and len(shape := getattr(image, "shape", ())) == 3:
+        if spacing is not None and np.size(spacing) == 3:
+            band_axis = None
+        elif shape[0] >= SLICES_LIKELY and isinstance(image, np.ndarray) and shape[2] > 4:
+            logging.getLogger("fuzzyseg").warning(
+                "The array is taken as %d bands of a flat image. Pass band_axis=None if it is a "
+                "volume, or band_axis=-3 to confirm the bands.",
+                shape[0],
+            )
     layers = _layers(image, band_axis, params)
     if spacing is not None:
         for layer in layers.by_name.values():
@@ -85,8 +98,13 @@ def _layers(image: Any, band_axis: int | None, params: InputParams) -> Layers:
 
         image = dask.array.from_zarr(image)
     elif library == "PIL":
-        image = np.asarray(image.convert("RGB") if image.mode == "P" else image)
-        band_axis = -1
+        from fuzzyseg.io.pictures import picture_values
+
+        image, band_axis = picture_values(image), -1
+    elif library == "nibabel":
+        from fuzzyseg.io.nifti import from_nibabel
+
+        return Layers({"": from_nibabel(image)})
     elif is_on_gpu(image):
         image = kernels_for("cuda").cupy.asarray(image)
     elif library != "dask":

@@ -39,3 +39,13 @@ class PictureMosaic(ChunkedMosaic):
             for box in boxes:
                 rows = image.crop((0, box.y.start, image.width, box.y.stop)).convert(self.mode)
                 yield np.moveaxis(np.atleast_3d(np.asarray(rows)), -1, 0)[list(indices), np.newaxis]
+
+
+def picture_values(image: Image.Image) -> np.ndarray:
+    """(y, x) greys or (y, x, 3) colours, masked where the picture is transparent."""
+    is_grey = Image.getmodebase(image.mode) == "L"
+    if not image.has_transparency_data:
+        return np.asarray(image if is_grey else image.convert("RGB"))
+    values = np.asarray(image.convert("LA" if is_grey else "RGBA"))
+    colours, alpha = values[..., :-1], values[..., -1:]
+    return np.ma.masked_array(colours, np.broadcast_to(alpha == 0, colours.shape))

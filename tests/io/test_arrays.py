@@ -1,12 +1,14 @@
 import pickle
 
 import dask.array
+import nibabel
 import numpy as np
 import pytest
 import rioxarray
 import xarray
 import zarr
 from numpy.testing import assert_array_equal
+from PIL import Image
 
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.io import as_mosaic, like_input, open_mosaic
@@ -170,3 +172,41 @@ def test_ome_zarr_gives_its_finest_level(scene, tmp_path, pixels):
 
     assert mosaic.grid.is_volume
     assert_array_equal(pixels(mosaic), scene)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "CMYK", "P"])
+def test_a_pillow_image_gives_its_colours(mode, pixels):
+    colours = np.random.default_rng(0).integers(0, 256, (20, 30, 3), np.uint8)
+    picture = Image.fromarray(colours).convert(mode)
+    expected = np.moveaxis(np.asarray(picture.convert("RGB")), -1, 0).astype(float)
+    if mode == "RGBA":
+        picture.putpixel((2, 1), (9, 9, 9, 0))
+        expected[:, 1, 2] = np.nan
+
+    mosaic = as_mosaic(picture)
+
+    assert_array_equal(pixels(mosaic), expected)
+    assert mosaic.rgb == (0, 1, 2)
+
+
+def test_only_an_opaque_fourth_band_makes_a_photograph():
+    values = np.random.default_rng(0).random((20, 30, 4))
+    assert as_mosaic(values, band_axis=-1).rgb is None
+    values[..., 3] = 1
+    assert as_mosaic(values, band_axis=-1).rgb == (0, 1, 2)
+
+
+def test_a_nibabel_image_keeps_its_axes_and_voxel_size(pixels):
+    values = np.random.default_rng(0).random((5, 6, 7))
+    mosaic = as_mosaic(nibabel.Nifti1Image(values, np.diag([1, 2, 3, 1])))
+
+    assert_array_equal(pixels(mosaic), values)
+    assert mosaic.grid.spacing == (1, 2, 3)
+
+
+def test_a_volume_is_not_silently_taken_for_bands(caplog):
+    values = np.zeros((40, 30, 20))
+    assert as_mosaic(values, spacing=(2, 1, 1)).grid.shape == (40, 30, 20)
+    assert not as_mosaic(values, band_axis=-3).grid.is_volume and not caplog.text
+    as_mosaic(values)
+    assert "band_axis=None" in caplog.text
