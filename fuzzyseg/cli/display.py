@@ -75,4 +75,13 @@ def print_summary(metrics: Mapping[str, Any], out: str) -> None:
     ]
     if known:
         echo(f"Against the truth: {', '.join(known)}")
+    if adjusted := metrics.get("adjusted_areas"):
+        _print_adjusted(adjusted)
     echo(f"Results are in {out}")
+
+
+def _print_adjusted(adjusted: Mapping[str, Any]) -> None:
+    accuracy = "{accuracy:.4f} ± {accuracy_margin:.4f}".format_map(adjusted)
+    echo(f"Adjusted for the map's errors, with 95% intervals: accuracy {accuracy}")
+    rows = [[c["name"], f"{c['area']:,.2f}", f"± {c['margin']:,.2f}"] for c in adjusted["classes"]]
+    print_table([["true class", adjusted["unit"], ""], *rows])

@@ -29,6 +29,11 @@ class Case:
     """The pixels of each of the model's classes, before clean-up."""
     fitted_here: bool
 
+    @property
+    def learnt_here(self) -> bool:
+        """Whether the classes come from this scene. Fixed ones, such as defects, may be absent."""
+        return self.fitted_here and bool(self.model.history)
+
     @cached_property
     def nearest_classes(self) -> tuple[int, int, float]:
         """Two of the model's classes, and how many of their own deviations lie between them."""

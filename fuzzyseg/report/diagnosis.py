@@ -60,8 +60,8 @@ def _only(remedies: Mapping[str, object]) -> list[str]:
 
 def _pure_noise(case: Case) -> Finding | None:
     structure, pairs = case.signs.structure, case.signs.pairs
-    # A saved model that finds nothing in a featureless scene is right.
-    if pairs < 1000 or (not case.fitted_here and case.sizes.max() > 0.99 * case.sizes.sum()):
+    # Given classes that find nothing in a featureless scene are right.
+    if pairs < 1000 or (not case.learnt_here and case.sizes.max() > 0.99 * case.sizes.sum()):
         return None
     # A few small targets leave no correlation either, but they stand far apart.
     silent = structure < max(0.015, 3.5 / pairs**0.5) and case.nearest_classes[2] < 5
@@ -151,7 +151,7 @@ def _class_of_noise(case: Case) -> Finding | None:
 
 
 def _same_centres(case: Case) -> Finding | None:
-    if not case.fitted_here:
+    if not case.learnt_here:
         return None
     first, second, gap = case.nearest_classes
     distance = f"{gap:.2g}" if gap < 10 else "over 10"
@@ -204,21 +204,21 @@ def _unsettled(case: Case) -> Finding | None:
 
 
 def _lost_lines(case: Case) -> Finding:
-    return Finding(
-        "Blurred edges and lost lines",
-        _rate(case.signs.lost_lines, 0.004),
-        f"{percent(case.signs.lost_lines, 2)} of the pixels form lines or edges that plainly "
-        "belong to another class than the map gives them.",
-        _only(case.less_smoothing),
+    return _lost(
+        "Blurred edges and lost lines", "lines or edges", case.signs.lost_lines, 0.004, case
     )
 
 
 def _lost_targets(case: Case) -> Finding:
+    return _lost("Small targets missed", "small spots", case.signs.lost_spots, 0.005, case)
+
+
+def _lost(symptom: str, shapes: str, share: float, limit: float, case: Case) -> Finding:
     return Finding(
-        "Small targets missed",
-        _rate(case.signs.lost_spots, 0.005),
-        f"{percent(case.signs.lost_spots, 2)} of the pixels form small spots that plainly "
-        "belong to another class than the map gives them.",
+        symptom,
+        _rate(share, limit),
+        f"{percent(share, 2)} of the pixels form {shapes} that plainly belong to another class "
+        "than the map gives them.",
         _only(case.less_smoothing),
     )
 

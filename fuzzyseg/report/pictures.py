@@ -15,6 +15,8 @@ HEAT = ("#20114b", "#6a1c81", "#b73779", "#f1605d", "#feb078", "#fcfdbf")
 LOSSLESS_PIXELS = 200**2
 """Smaller images are shown enlarged, where JPEG's blocks would pass for data."""
 PROBES = 20_000
+STRIP_ROWS = 32
+"""A whole picture in float64 would raise the run's peak memory."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Stretch:
     @classmethod
     def of(cls, pixels: np.ndarray, true_colour: bool) -> "Stretch":
         """From (band, pixel) values. True colours keep their balance."""
-        ranked = np.sort(pixels[:, :: pixels.shape[1] // PROBES + 1]).astype(np.float64)
+        ranked = np.sort(pixels).astype(np.float64)
         if not ranked.size:
             ranked = np.zeros((len(pixels), 1))
         skipped = ranked.shape[1] // 100
@@ -42,10 +44,11 @@ class Stretch:
 def draw_scene(picture: np.ndarray, stretch: Stretch) -> Image.Image:
     """From one or three bands of (y, x), NaN at nodata."""
     valid, span = ~np.isnan(picture[0]), stretch.high - stretch.low
-    levels = (picture - stretch.low) * (255 / np.where(span > 0, span, 1))
-    colours = np.empty((*valid.shape, 3), np.uint8)
-    colours[...] = np.moveaxis(np.where(valid, levels.clip(0, 255), 0), 0, -1)
-    colours[~valid] = NODATA
+    gain, colours = 255 / np.where(span > 0, span, 1), np.empty((*valid.shape, 3), np.uint8)
+    for top in range(0, len(valid), STRIP_ROWS):
+        rows = slice(top, top + STRIP_ROWS)
+        levels = np.moveaxis((picture[:, rows] - stretch.low) * gain, 0, -1).clip(0, 255)
+        colours[rows] = np.where(valid[rows, :, None], levels, NODATA)
     return Image.fromarray(colours)
 
 

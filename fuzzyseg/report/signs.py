@@ -9,6 +9,7 @@ from fuzzyseg.report.survey import Survey
 from fuzzyseg.report.views import View
 
 MOST_BANDS = 8
+MOST_PIXELS = 200_000
 PLAIN_STRUCTURE = 0.1
 FOREIGN, AT_HOME = 3.0, 1.5
 """In a class's deviations: further is unlike the class, and nearer is typical of it."""
@@ -56,10 +57,11 @@ def _structure(values: np.ndarray, valid: np.ndarray, view: View) -> float:
     """The patches may all lie on featureless ground, so the overview gets a say too."""
     strongest = 0.0
     for bands, known in ((values, valid), (view.upright(view.picture), view.upright(view.valid))):
-        paired = np.logical_and(*_neighbours(known))
+        step = known.size // MOST_PIXELS + 1
+        paired = np.logical_and(*_neighbours(known, step))
         for band in bands:
-            strongest = max(strongest, _correlation(*(end[paired] for end in _neighbours(band))))
-            if strongest > PLAIN_STRUCTURE:
+            ends = (end[paired] for end in _neighbours(band, step))
+            if (strongest := max(strongest, _correlation(*ends))) > PLAIN_STRUCTURE:
                 return strongest
     return strongest
 
@@ -70,8 +72,10 @@ def _side_by_side(planes: Sequence[np.ndarray]) -> np.ndarray:
     return np.concatenate([np.pad(plane, frame) for plane in planes], axis=-1)
 
 
-def _neighbours(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.append(plane[1:], plane[:, 1:]), np.append(plane[:-1], plane[:, :-1])
+def _neighbours(plane: np.ndarray, step: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """Both ends of the adjacent pairs that start in every `step`th row."""
+    rows = plane[::step]
+    return np.append(plane[1::step], rows[:, 1:]), np.append(plane[:-1:step], rows[:, :-1])
 
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> float:

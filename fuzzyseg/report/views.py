@@ -9,7 +9,7 @@ import numpy as np
 from fuzzyseg.core.grid import Grid
 from fuzzyseg.core.legend import Legend
 from fuzzyseg.core.mosaic import Mosaic
-from fuzzyseg.report.pictures import Stretch, data_uri, draw_classes, draw_heat, draw_scene
+from fuzzyseg.report.pictures import PROBES, Stretch, data_uri, draw_classes, draw_heat, draw_scene
 from fuzzyseg.segmentation.overview import Lattice, display_bands
 
 NARROWEST, WIDEST = 1 / 4, 8
@@ -66,6 +66,13 @@ class View:
             parts.insert(0, f"{name} at {names[cut]} = {box[cut].start}")
         return ", ".join(parts).capitalize() or "The whole scene"
 
+    def probes(self) -> np.ndarray:
+        """(band, pixel) values of the picture, evenly spread over its data."""
+        places = np.flatnonzero(self.valid)
+        return self.picture[
+            :, *np.unravel_index(places[:: len(places) // PROBES + 1], self.valid.shape)
+        ]
+
     def upright(self, values: np.ndarray) -> np.ndarray:
         """As (…, row, column). A body has its head, or else its face, up, and its right right."""
         plane = np.moveaxis(values, [axis - 3 for axis in self.axes], (-3, -2, -1))[..., 0, :, :]
@@ -91,7 +98,7 @@ class Painter:
 
     @classmethod
     def of(cls, mosaic: Mosaic, views: Sequence[View], legend: Legend) -> "Painter":
-        pixels = np.hstack([view.picture[:, view.valid] for view in views])
+        pixels = np.hstack([view.probes() for view in views])
         names = tuple(mosaic.band_names[band] for band in display_bands(mosaic))
         return cls(Stretch.of(pixels, true_colour=bool(mosaic.rgb)), legend, names)
 

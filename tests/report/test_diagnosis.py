@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import fuzzyseg
-from fuzzyseg.params.loading import parse_settings, with_overrides
+from fuzzyseg.params.loading import parse_settings, read_preset, with_overrides
 from fuzzyseg.report.diagnosis import Rating
 from tests.report.scenes import noisy, regions, with_roads, write
 
@@ -48,6 +48,13 @@ def test_pure_noise_is_unusable_however_smooth_its_map(report, method):
     diagnosis = report(noise, {"segment.method": method}).diagnosis
     assert diagnosis.rating == Rating.UNUSABLE
     assert "pure noise" in diagnosis.reason
+
+
+def test_a_sound_part_is_acceptable(report):
+    part = np.random.default_rng(0).normal(120, 4, (300, 300)).astype(np.float32)
+    done = report(part, read_preset("industrial") | {"segment.classes": 2})
+    assert len(np.unique(done.labels)) == 1
+    assert faults(done) == {}
 
 
 def test_one_small_target_in_noise_is_not_pure_noise(report):
