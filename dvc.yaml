@@ -11,11 +11,24 @@ stages:
   fingerprint:
     desc: Hash what DVC cannot list here, the library and the files that parameters name.
     cmd: sh flows/python -m flows.fingerprint
-    always_changed: true
     deps:
       - ${project.scene}
+      - flows/fingerprint.py
+    params:
+      - input
+      - postprocess.corrections
+      - project.truth
+      - project.model
+      - project.previous
     outs:
       - data/fingerprints
+      # Links to those files. A change behind one makes this stage run again.
+      - data/links/library:
+          cache: false
+          persist: true
+      - data/links/files:
+          cache: false
+          persist: true
 
   segment:
     desc: Fit a model and label every tile.
@@ -55,7 +68,7 @@ stages:
       - evaluate
       - output
     outs:
-      # It persists because it also holds the labelled tiles, and a failed run must leave it whole.
+      # It persists, since a failed run must leave it whole.
       - data/result:
           persist: true
       - data/plots:

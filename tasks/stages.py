@@ -24,11 +24,13 @@ def run_stages(request: Request, chain: Sequence[Callable[..., None]] = TO_MAP) 
 # Retries wrap the whole chain: it resumes from the saved model and tiles, with files reopened.
 @retried_step
 def label_scene(request: Request) -> None:
-    """Fit and segment. The labelled tiles wait in the output folder for `map_scene`."""
+    """Fit and segment, and leave the labelled tiles for `map_scene`."""
     run_stages(request, [*TO_LABEL, step(tracked.write_segmented)])
 
 
 @retried_step
 def map_scene(request: Request) -> None:
     """Every stage. Those that `label_scene` has done return at once."""
-    run_stages(request, [*TO_MAP, step(tracked.write_metrics_and_plots)])
+    run_stages(
+        request, [step(tracked.take_segmented), *TO_MAP, step(tracked.write_metrics_and_plots)]
+    )

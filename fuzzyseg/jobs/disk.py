@@ -28,8 +28,8 @@ def disk_needed(mosaic: Mosaic, params: Params, classes: int | str, resumed: boo
     raw = LABEL_BYTES + FRACTION_BYTES * (1 + planes) + EXACT_BYTES * count * params.segment.exact
     cleaning = LABEL_BYTES * (params.postprocess != PostprocessParams())
     exported = LABEL_BYTES + FRACTION_BYTES * (params.output.confidence + planes)
-    # Three float32 display bands, and a byte for the label and for each class.
-    overview = min(mosaic.grid.size, OVERVIEW_SIDE**2) * (13 + count)
+    # Three display bands of about two bytes, and a byte for each class.
+    overview = min(mosaic.grid.size, OVERVIEW_SIDE**2) * (6 + count)
     saved = 0 if resumed else mosaic.grid.size * raw + overview
     return round(saved + mosaic.grid.size * (cleaning + exported))
 

@@ -13,6 +13,7 @@ from fuzzyseg.io.locations import is_url
 from fuzzyseg.io.remote import filesystem
 from fuzzyseg.tiling.folders import Folder
 
+LIBRARY = Path(__file__).parent.parent
 BLOCK_BYTES = 1 << 20
 TAG = "etag:"
 
@@ -33,8 +34,7 @@ def fingerprint(*values: object) -> str:
 @cache
 def code_hash() -> str:
     """Of the installed source and presets, so that an edit counts even within one version."""
-    root = Path(__file__).parent.parent
-    files = sorted(path for path in root.rglob("*") if path.suffix in (".py", ".yaml"))
+    files = sorted(path for path in LIBRARY.rglob("*") if path.suffix in (".py", ".yaml"))
     # As text, so that line endings make no difference between two checkouts.
     return fingerprint(*(path.read_text("utf-8") for path in files))
 

@@ -43,6 +43,8 @@ TABLE = "classes.csv"
 POINTS = "points.csv"
 REPORT = "report.html"
 PROBE = "code-hash"
+AFTER_LABELLING = {"postprocess", "evaluate", "output"}
+"""The sections of the parameters that change neither the model nor the raw labels."""
 
 logger = logging.getLogger("fuzzyseg")
 
@@ -152,7 +154,7 @@ def load_model(given: str | Path | FittedModel | None, mosaic: Mosaic) -> Fitted
 def _labelling_settings(request: Request, mosaic: Mosaic, *models: FittedModel | None) -> str:
     """Everything but the sources' content that decides the raw labels."""
     return fingerprint(
-        request.params.model_dump(exclude={"postprocess", "evaluate", "output"}),
+        request.params.model_dump(exclude=AFTER_LABELLING),
         [model and model.model_dump_json() for model in models],
         (mosaic.grid, mosaic.band_names),
         [source if is_url(source) else Path(source).name for source in mosaic.sources],

@@ -47,8 +47,8 @@ class Outputs:
     def replace(self, staged: Folder, hashes: Mapping[str, str], retired: Folder) -> None:
         """Swap the earlier result for the staged one, or leave it whole.
 
-        The labels and `run.json` leave first and arrive last, so a folder that is caught
-        between the two results by a kill does not look finished.
+        Each file takes its predecessor's place in one step, so a kill never leaves the folder
+        without a whole map. `run.json` leaves first and arrives last, to mark a whole result.
         """
         earlier, names = self.replaceable(), staged.names()
         self._refuse(names, earlier)
@@ -58,12 +58,18 @@ class Outputs:
             ledger[name] = [digest, *ledger.get(name, ())]
         self._write_ledger(ledger)
         with ExitStack() as undo:
-            for name in sorted(earlier, key=_finality, reverse=True):
+            # A folder cannot take another's place, so the store is absent for an instant.
+            overwritten = earlier.intersection(names) - {RECORD, RESULT}
+            self.folder.copy(overwritten, retired)
+            for name in sorted(earlier - overwritten, key=_finality, reverse=True):
                 self.folder.move(name, retired)
                 undo.callback(retired.move, name, self.folder)
             for name in sorted(names, key=_finality):
                 staged.move(name, self.folder)
-                undo.callback(self.folder.move, name, staged)
+                if name in overwritten:
+                    undo.callback(retired.move, name, self.folder)
+                else:
+                    undo.callback(self.folder.move, name, staged)
             undo.pop_all()
         with suppress(OSError):
             self._write_ledger({name: [digest] for name, digest in hashes.items()})
@@ -115,5 +121,6 @@ class Outputs:
         return any(Path(path).is_relative_to(str(self.folder / name)) for path in self.inputs)
 
 
-def _finality(name: str) -> tuple[bool, bool, str]:
-    return name == RECORD, name.startswith("labels.") and not name.endswith(SIDECAR), name
+def _finality(name: str) -> tuple[bool, bool, bool, str]:
+    is_map = name.startswith("labels.") and not name.endswith(SIDECAR)
+    return name == RECORD, is_map, name != RESULT, name

@@ -11,6 +11,7 @@ from pathlib import Path
 from threading import Lock, Thread
 from typing import Any
 
+from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.mosaic import Mosaic
 from fuzzyseg.io import redact
 from fuzzyseg.io.locations import is_url
@@ -89,6 +90,14 @@ def files_of(path: str | Path | None) -> list[str]:
     parts = SHAPEFILE_PARTS if main.lower().endswith(".shp") else ()
     companions = (Path(main).with_suffix(suffix) for suffix in parts)
     return [main, *(str(companion) for companion in companions if companion.exists())]
+
+
+def hash_named(key: str, path: str | Path | None, hashes: ContentHashes) -> list[str | None]:
+    """The content of a file that a parameter names, whose path does not say when it changes."""
+    files = files_of(path)
+    if files and not is_url(files[0]) and not Path(files[0]).exists():
+        raise InputError(f"{key}: {path} does not exist. Check the path.")
+    return [hashes.of(file) for file in files]
 
 
 def without_credentials(value: Any) -> Any:

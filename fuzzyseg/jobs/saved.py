@@ -1,7 +1,9 @@
 """Work that one run leaves for the next: the fit, and the raw tiles."""
 
 from dataclasses import dataclass
+from typing import Any
 
+import imagecodecs
 import numpy as np
 from pydantic import BaseModel
 from xxhash import xxh3_128
@@ -38,10 +40,13 @@ class Journal:
 
     def get(self, index: int) -> bytes | None:
         entry = self.folder.read(str(index))
-        return entry and entry[SEAL_BYTES:]
+        return entry and bytes(imagecodecs.blosc_decode(entry[SEAL_BYTES:], numthreads=1))
 
     def put(self, index: int, record: bytes) -> None:
-        self.folder.write(str(index), self._seal(index, record) + record)
+        # Records are mostly float32 pixels, which pack best with like bytes together.
+        options: Any = {"compressor": "zstd", "shuffle": 1, "typesize": 4, "numthreads": 1}
+        packed = bytes(imagecodecs.blosc_encode(record, 1, **options))
+        self.folder.write(str(index), self._seal(index, packed) + packed)
 
     def drop_damaged(self, runner: Runner) -> None:
         """After a power cut, a record can be on the disk while its chunks are not."""

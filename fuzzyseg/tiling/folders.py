@@ -65,6 +65,13 @@ def folder_at(place: str | Path) -> Folder:
     return BucketFolder(path.strip("/"))
 
 
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    try:
+        os.link(os.path.realpath(source), target)
+    except OSError:  # exFAT drives and some network shares have no hard links.
+        shutil.copyfile(source, target)
+
+
 @dataclass(frozen=True)
 class DiskFolder(Folder):
     path: Path
@@ -101,10 +108,7 @@ class DiskFolder(Folder):
         assert isinstance(target, DiskFolder)
         destination = target._made()
         for name in names:
-            try:
-                os.link(self.path / name, destination / name)
-            except OSError:  # exFAT drives and some network shares have no hard links.
-                shutil.copyfile(self.path / name, destination / name)
+            link_or_copy(self.path / name, destination / name)
 
     def _made(self) -> Path:
         self.path.mkdir(parents=True, exist_ok=True)

@@ -100,6 +100,23 @@ def test_a_disk_that_fills_at_any_moment_leaves_the_last_result_whole(scene, out
     assert failing > 20
 
 
+def test_the_folder_holds_a_whole_map_at_every_step_of_a_rerun(scene, out, monkeypatch):
+    run(request(scene, out))
+    replace, earlier, seen = Path.replace, contents(out), []
+
+    def look(path, target):
+        replace(path, target)
+        if out in (path.parent, target.parent):
+            seen.append((contents(out), (out / "run.json").exists()))
+
+    monkeypatch.setattr(Path, "replace", look)
+    run(request(scene, out, OTHER))
+
+    whole = earlier, contents(out)
+    assert {files["labels.tif"] for files, _ in seen} == {each["labels.tif"] for each in whole}
+    assert all(files in whole for files, has_record in seen if has_record)
+
+
 def test_too_little_disk_or_memory_is_refused_before_the_work(scene, out, labelled, monkeypatch):
     with pytest.raises(InputError, match="of memory"):
         run(request(scene, out, resources={"memory": "10MB"}))

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from numpy.testing import assert_array_equal
 
-from fuzzyseg.jobs.project import tracked
+from fuzzyseg.jobs.project import dependencies
 from fuzzyseg.jobs.project.layout import scene_request
 from fuzzyseg.params.loading import load_params
 from fuzzyseg.synthetic import write_sample
@@ -17,12 +17,11 @@ from tests.workflow.scenes import add_scene, change_pixels, labels_in
 from tests.workflow.shell import commit_all, dvc, git, set_params
 
 RESULT = Path("data/result")
+STAGES = ["sample", "fingerprint", "segment", "evaluate"]
 
 
 def stages_run(*arguments, **environment):
-    """Without the one that only hashes, and always runs."""
-    printed = dvc("repro", *arguments, **environment)
-    return [name for name in re.findall(r"Running stage '(\w+)'", printed) if name != "fingerprint"]
+    return re.findall(r"Running stage '(\w+)'", dvc("repro", *arguments, **environment))
 
 
 def read(path):
@@ -31,13 +30,14 @@ def read(path):
 
 def test_the_sample_runs_with_no_server_and_no_active_environment(project):
     bare = {"PATH": os.pathsep.join([os.defpath, str(Path(shutil.which("git")).parent)])}
-    assert stages_run(**bare) == ["sample", "segment", "evaluate"]
+    assert stages_run(**bare) == STAGES
     assert read("data/metrics.json")["accuracy"] > 0.98
     assert not labels_in(RESULT).all()
     assert git("status", "--porcelain") == "?? data/metrics.json\n?? dvc.lock\n"
 
     commit_all()
     assert stages_run(**bare) == []
+    assert dvc("status", "--json").strip() == "{}"
     assert git("status", "--porcelain") == ""
 
 
@@ -45,7 +45,7 @@ def test_a_teammate_pulls_and_reproduces_the_same_map(project, server, tmp_path,
     add_scene(Path("data/my scene/tile.tif"))
     dvc("add", "data/my scene")
     set_params(project={"scene": "data/my scene"})
-    assert stages_run() == ["sample", "segment", "evaluate"]
+    assert stages_run() == STAGES
     assert "accuracy" not in read("data/metrics.json")
 
     tiles = {path: path.stat().st_mtime_ns for path in RESULT.glob(".fuzzyseg/**/journal/*")}
@@ -63,7 +63,15 @@ def test_a_teammate_pulls_and_reproduces_the_same_map(project, server, tmp_path,
     dvc("pull")
     assert_array_equal(labels_in(RESULT), labels_in(project / RESULT))
 
-    assert stages_run("--force") == ["sample", "segment", "evaluate"]
+    # The pulled tiles are cleaned again, and not labelled again.
+    set_params(postprocess={"min_size": 0})
+    assert stages_run() == ["fingerprint", "evaluate"]
+    pulled = {path.stat().st_ino for path in Path("data/segmented").glob("**/journal/*")}
+    assert pulled == {path.stat().st_ino for path in RESULT.glob(".fuzzyseg/**/journal/*")}
+    assert_array_equal(labels_in(RESULT), unsieved)
+
+    set_params(postprocess={"min_size": 100})
+    assert stages_run("--force") == STAGES
     assert read(RESULT / "run.json")["git_commit"] == git("rev-parse", "HEAD").strip()
     assert_array_equal(labels_in(RESULT), labels_in(project / RESULT))
     assert git("status", "--porcelain") == ""
@@ -84,10 +92,34 @@ def test_experiments_are_run_queued_and_compared(project, server):
     assert {"Class shares", "Convergence", "data/plots/map.png"} <= set(plots["data"])
 
 
+def test_dvc_sees_the_library_and_named_files_through_links(project, tmp_path):
+    def is_stale():
+        return "fingerprint" in json.loads(dvc("status", "--json"))
+
+    truth, library = tmp_path / "truth.tif", Path("data/links/library")
+    write_sample(Path("data/scene.tif"), truth, side=32)
+    set_params(project={"scene": "data/scene.tif", "truth": str(truth)})
+    assert stages_run("fingerprint") == ["fingerprint"]
+    assert not is_stale()
+
+    change_pixels(truth, lambda values: values + 1)
+    assert stages_run("fingerprint") == ["fingerprint"]
+
+    # A copy stands in for the library, which other tests are using.
+    copy = shutil.copytree(library, tmp_path / "copy", ignore=shutil.ignore_patterns("__pycache__"))
+    library.unlink()
+    library.symlink_to(copy)
+    assert not is_stale()
+    (copy / "api.py").write_text("edited")
+    assert is_stale()
+
+
 @pytest.fixture
 def fingerprints(project):
     def fingerprints(settings):
-        tracked.write_fingerprints(scene_request(load_params("params.yaml", overrides=settings)))
+        dependencies.write_fingerprints(
+            scene_request(load_params("params.yaml", overrides=settings))
+        )
         return {path.stem: path.read_text() for path in Path("data/fingerprints").iterdir()}
 
     write_sample(Path("data/sample/scene.tif"), Path("data/sample/truth.tif"), side=32)
@@ -117,5 +149,5 @@ def test_a_named_files_content_reaches_its_stage(fingerprints, key, stage):
 
 def test_the_librarys_code_reaches_the_first_flow(fingerprints, monkeypatch):
     before = fingerprints({})
-    monkeypatch.setattr(tracked, "code_hash", lambda: "edited")
+    monkeypatch.setattr(dependencies, "code_hash", lambda: "edited")
     assert fingerprints({})["segment"] != before["segment"]

@@ -177,6 +177,25 @@ def test_a_scene_with_other_bands_fails_alone(scenes, out, update, tmp_path):
     assert "fitted on 4 bands" in table_in(out)["a single band"]["message"]
 
 
+def test_an_odd_scene_of_the_first_batch_is_flagged_and_shapes_no_class(scenes, out, update):
+    update(out=out / "clear")
+    change_pixels(add_scene(scenes / "haze.tif"), lambda values: values + 3000)
+    update()
+    assert statuses(out) == {MAY: "ok", JUNE: "ok", "haze": "drifted"}
+    assert model_in(out) == model_in(out / "clear")
+
+    update(refit=True)
+    assert set(statuses(out).values()) == {"ok"}
+
+
+def test_a_whole_season_is_fitted_with_the_rest(scenes, out, update):
+    add_scene(scenes / "july.tif", seed=2)
+    for seed, name in enumerate(("january", "february")):
+        change_pixels(add_scene(scenes / f"{name}.tif", seed), lambda values: values + 3000)
+    update()
+    assert set(statuses(out).values()) == {"ok"}
+
+
 def test_the_summary_flags_drift_and_gives_areas_by_date(scenes, out, update):
     update()
     change_pixels(add_scene(scenes / "haze_20240415.tif"), lambda values: values + 3000)

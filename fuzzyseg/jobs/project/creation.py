@@ -5,8 +5,8 @@ import shutil
 import sys
 from pathlib import Path
 
-import fuzzyseg
 from fuzzyseg.core.errors import InputError
+from fuzzyseg.jobs.hashing import LIBRARY
 from fuzzyseg.jobs.project.git import Git
 
 ESSENTIAL = ("dvc.yaml", "params.yaml", "flows/*.py", "flows/python", "tasks/*.py")
@@ -45,7 +45,7 @@ def create_project(folder: Path) -> None:
 
 def _template() -> Path:
     """A clone is the project itself, and a wheel has a copy beside the package."""
-    root = Path(fuzzyseg.__file__).parent.parent
+    root = LIBRARY.parent
     return root if (root / "dvc.yaml").exists() else root / "fuzzyseg-project"
 
 

@@ -1,45 +1,32 @@
-"""The small files through which DVC follows a scene's result. They hold no times or paths."""
+"""The files through which DVC follows a scene's result. They hold no times."""
 
-import json
-from collections.abc import Mapping
+import shutil
 from pathlib import Path
 from typing import Any
 
-from fuzzyseg.jobs.hashing import ContentHashes, code_hash, fingerprint
-from fuzzyseg.jobs.job import MODEL, Job
-from fuzzyseg.jobs.named_files import hash_named
-from fuzzyseg.jobs.outputs import WORK
-from fuzzyseg.jobs.project.layout import FINGERPRINTS, METRICS, PLOTS, RESULT, SEGMENTED
-from fuzzyseg.jobs.request import Request
+from fuzzyseg.jobs.hashing import fingerprint
+from fuzzyseg.jobs.job import AFTER_LABELLING, MODEL, Job
+from fuzzyseg.jobs.project.dependencies import labelling_inputs
+from fuzzyseg.jobs.project.layout import METRICS, PLOTS, SEGMENTED, write_json
 from fuzzyseg.report import thumbnail
-from fuzzyseg.tiling.folders import folder_at
+from fuzzyseg.tiling.folders import link_or_copy
 
 SCORES = ("accuracy", "kappa", "mean_dice", "mean_iou")
 INDICES = ("partition_coefficient", "xie_beni", "silhouette")
-
-
-def write_fingerprints(request: Request) -> None:
-    """One file for what decides the raw labels, and one for what is used only afterwards."""
-    hashes, params = ContentHashes(folder_at(RESULT) / WORK / "hashes"), request.params
-
-    def of(named: Mapping[str, str | Path | None]) -> dict[str, Any]:
-        return {key: hash_named(key, path, hashes) for key, path in named.items()}
-
-    models = {"project.model": params.project.model, "project.previous": params.project.previous}
-    before = of({"input.mask": params.input.mask, **models})
-    # Sources reach further than the scene's own path: sidecars, and the files behind a VRT.
-    scene = fingerprint(*map(hashes.of, request.open_mosaic().sources))
-    after = {
-        "project.truth": request.truth,
-        "postprocess.corrections": params.postprocess.corrections,
-    }
-    _write(FINGERPRINTS / "segment.json", {"library": code_hash(), "scene": scene} | before)
-    _write(FINGERPRINTS / "evaluate.json", of(after))
+UNFINISHED = shutil.ignore_patterns("*.partial")
 
 
 def write_segmented(job: Job) -> None:
-    SEGMENTED.mkdir(parents=True, exist_ok=True)
+    """Hand DVC the model and the labelled tiles, for clones and queued experiments."""
+    shutil.rmtree(SEGMENTED, ignore_errors=True)
+    _copy_work(job, Path(str(job.saved.folder)), _shared_work(job))
     job.model.save(SEGMENTED / MODEL)
+
+
+def take_segmented(job: Job) -> None:
+    """Start from the tiles that DVC holds, if they are of this scene and these parameters."""
+    if not job.saved.folder.names() and (shared := _shared_work(job)).is_dir():
+        _copy_work(job, shared, Path(str(job.saved.folder)))
 
 
 def headline_metrics(metrics: dict[str, Any]) -> dict[str, float]:
@@ -51,13 +38,22 @@ def headline_metrics(metrics: dict[str, Any]) -> dict[str, float]:
 
 
 def write_metrics_and_plots(job: Job) -> None:
-    _write(METRICS, headline_metrics(job.metrics))
+    write_json(METRICS, headline_metrics(job.metrics))
     shares = [{"name": each["name"], "share": each["share"]} for each in job.metrics["classes"]]
-    _write(PLOTS / "classes.json", shares)
+    write_json(PLOTS / "classes.json", shares)
     rounds = [{"round": at, **each.model_dump()} for at, each in enumerate(job.model.history, 1)]
-    _write(PLOTS / "convergence.json", rounds)
+    write_json(PLOTS / "convergence.json", rounds)
     (PLOTS / "map.png").write_bytes(thumbnail(job))
 
 
-def _write(path: Path, content: object) -> None:
-    folder_at(path.parent).write(path.name, f"{json.dumps(content, indent=1)}\n".encode())
+def _shared_work(job: Job) -> Path:
+    inputs = labelling_inputs(job.params, job.mosaic.sources)
+    return SEGMENTED / fingerprint(job.params.model_dump(exclude=AFTER_LABELLING), inputs)
+
+
+def _copy_work(job: Job, source: Path, target: Path) -> None:
+    """It arrives whole or not at all."""
+    staged = Path(str(job.workspace.scratch / "work"))
+    shutil.copytree(source, staged, copy_function=link_or_copy, ignore=UNFINISHED)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    staged.replace(target)

@@ -12,10 +12,9 @@ from functools import partial
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.io import open_mosaic, redact
 from fuzzyseg.jobs.hashing import ContentHashes, code_hash, fingerprint
-from fuzzyseg.jobs.job import MODEL
-from fuzzyseg.jobs.named_files import hash_named
+from fuzzyseg.jobs.job import AFTER_LABELLING, MODEL
 from fuzzyseg.jobs.outputs import METRICS, SIGNATURE
-from fuzzyseg.jobs.provenance import files_of
+from fuzzyseg.jobs.provenance import files_of, hash_named
 from fuzzyseg.jobs.reprocess.dates import date_in, date_of
 from fuzzyseg.jobs.reprocess.order import Order
 from fuzzyseg.jobs.reprocess.records import (
@@ -26,7 +25,7 @@ from fuzzyseg.jobs.reprocess.records import (
     read_records,
 )
 from fuzzyseg.jobs.reprocess.scenes import Scene, find_scenes
-from fuzzyseg.jobs.reprocess.shared_model import choose_scenes, fit_across
+from fuzzyseg.jobs.reprocess.shared_model import choose_scenes, fit_across, without_odd_scenes
 from fuzzyseg.jobs.reprocess.summary import Row, Summary
 from fuzzyseg.jobs.reprocess.summary_files import PAGE, TABLE, TOTALS, write_summary
 from fuzzyseg.jobs.request import Request
@@ -41,7 +40,6 @@ from fuzzyseg.tiling.runner import Progress, Runner, no_progress
 STATE = "dataset.json"
 EARLIER_MODEL = "earlier-model.json"
 OWN_FILES = (STATE, MODEL, EARLIER_MODEL, TABLE, PAGE, TOTALS)
-AFTER_FITTING = {"postprocess", "evaluate", "output"}
 
 logger = logging.getLogger("fuzzyseg")
 
@@ -73,7 +71,7 @@ class Dataset:
             self.model = FittedModel.load(order.model)
         elif not order.per_scene:
             # Without the defaults, so that an upgrade never renumbers a dataset's classes.
-            chosen = params.model_dump(exclude=AFTER_FITTING, exclude_defaults=True)
+            chosen = params.model_dump(exclude=AFTER_LABELLING, exclude_defaults=True)
             self.model = self._shared_model(fingerprint(chosen, mask), progress)
         model = self.model or self.previous
         models = order.per_scene, model and model.to_json()
@@ -136,6 +134,9 @@ class Dataset:
             for name, scene in self.scenes.items():
                 self._fail(name, problems[scene.entry])
             return None
+        if not self.order.refit:
+            mosaics = without_odd_scenes(mosaics, self.order, runner)
+        logger.info("Fitting the shared model on %d scene(s).", len(mosaics))
         model = fit_across(list(mosaics.values()), self.previous, self.order, runner)
         content = model.to_json().encode()
         if saved and saved != content:

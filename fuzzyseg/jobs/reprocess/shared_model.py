@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
 
+import numpy as np
+
 from fuzzyseg.core.box import NO_REACH, Box
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.mosaic import Mosaic
@@ -15,11 +17,13 @@ from fuzzyseg.jobs.reprocess.order import Order
 from fuzzyseg.jobs.reprocess.scenes import Scene
 from fuzzyseg.segmentation.model import FittedModel
 from fuzzyseg.segmentation.sampling import draw_sample
+from fuzzyseg.segmentation.scene import adapt, assess, sample_scene
 from fuzzyseg.segmentation.training import Training
 from fuzzyseg.tiling.runner import Runner
 
 MOST_SCENES = 16
 """They share one sample of a fixed size, so more would leave each only a few patches."""
+DECILES = np.arange(1, 10) / 10
 
 logger = logging.getLogger("fuzzyseg")
 
@@ -49,10 +53,43 @@ def choose_scenes(
     return max(alike.values(), key=len, default={}), problems
 
 
+def without_odd_scenes(
+    mosaics: dict[str, Mosaic], order: Order, runner: Runner
+) -> dict[str, Mosaic]:
+    """Leave out a few that drift from a model of the most typical half.
+
+    Fitted with the others, a cloudy scene would take classes from them and never be flagged.
+    More than a few are a season or a region, which the model must cover.
+    """
+    if len(mosaics) < 3:
+        return mosaics
+    seed = order.params.seed
+    samples = (draw_sample([mosaic], seed, NO_REACH, runner) for mosaic in mosaics.values())
+    deciles = np.array(
+        [np.quantile(each.pixels().astype(float), DECILES, axis=1) for each in samples]
+    )
+    oddness = np.abs(deciles - np.median(deciles, axis=0)).sum(axis=(1, 2))
+    ranked = [list(mosaics)[at] for at in oddness.argsort(kind="stable")]
+    half = len(ranked) // 2 + 1
+    try:
+        model = fit_across([mosaics[name] for name in ranked[:half]], None, order, runner)
+    except InputError:  # Blank scenes can be the typical ones.
+        return mosaics
+
+    def drifts(name: str) -> bool:
+        sample = sample_scene(model, mosaics[name], seed, runner)
+        return bool(assess(adapt(model, sample), sample)["drifted"])
+
+    odd = list(filter(drifts, ranked[half:]))
+    if not 0 < len(odd) <= max(len(mosaics) // 4, 1):
+        return mosaics
+    logger.warning("Unlike the other scenes, so not fitted on without --refit: %s", ", ".join(odd))
+    return {name: mosaic for name, mosaic in mosaics.items() if name not in odd}
+
+
 def fit_across(
     mosaics: Sequence[Mosaic], previous: FittedModel | None, order: Order, runner: Runner
 ) -> FittedModel:
-    logger.info("Fitting the shared model on %d scene(s).", len(mosaics))
     # The first sets the size of the patches, which a small one would cramp.
     largest_first = sorted(mosaics, key=lambda mosaic: -mosaic.grid.size)
     training = Training.start(largest_first, order.params, runner).denoise().normalise()
