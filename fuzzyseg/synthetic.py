@@ -1,5 +1,10 @@
-"""A made-up satellite scene whose true classes are known."""
+"""Made-up scenes whose true classes are known.
 
+`python -m fuzzyseg.synthetic FOLDER` writes those of the tutorial.
+"""
+
+import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +20,8 @@ SPECTRA = {
     "bare soil": (1500, 2000, 2600, 3200),
 }
 WATER, FOREST, CROPS, TOWN, SOIL = range(1, 6)
+BACKSCATTER = (0, 0.005, 0.16, 0.1, 0.5, 0.06)
+"""Radar power by class number."""
 
 
 def landscape(side: int, rng: np.random.Generator) -> np.ndarray:
@@ -54,11 +61,54 @@ def write_sample(
         _write(truth, classes[None], ("class",))
 
 
-def _write(path: Path, values: np.ndarray, names: tuple[str, ...]) -> None:
+def write_examples(folder: Path, side: int = 512) -> None:
+    """A scene in four files, a flood seen by radar, an aerial photograph and a head scan."""
+    import nibabel
+    from PIL import Image
+    from scipy.ndimage import binary_dilation
+
+    rng = np.random.default_rng(0)
+    classes = landscape(side, rng)
+    _write(folder / "truth.tif", classes[None], ("class",))
+    scene, half = observe(classes, 400, rng), side // 2
+    for top, left in product((0, half), repeat=2):
+        tile = scene[:, top : top + half, left : left + half]
+        _write(folder / "tiles" / f"{top}_{left}.tif", tile, BANDS, top, left)
+
+    flooded = binary_dilation(classes == WATER, iterations=side // 25) & (classes > WATER)
+    _write(folder / "flooded.tif", ((classes > 0) * np.uint8(1) + flooded)[None], ("class",))
+    for date, cover in (("before", classes), ("after", np.where(flooded, WATER, classes))):
+        power = np.take(BACKSCATTER, cover) * rng.gamma(4, 1 / 4, cover.shape)
+        _write(folder / f"{date}.tif", power[None].astype(np.float32), ("VV",))
+
+    colours = observe(classes, 150, rng)[2::-1, :, side // 5 :] / 12
+    Image.fromarray(np.dstack(colours.clip(0, 255)).astype(np.uint8)).save(folder / "photo.jpg")
+    scan = nibabel.Nifti1Image(_brain(side // 8, rng), np.diag([*[1280 / side] * 3, 1]))
+    nibabel.save(scan, folder / "brain.nii.gz")
+
+
+def _brain(side: int, rng: np.random.Generator) -> np.ndarray:
+    """Folded shells of white matter, grey matter and fluid, under a 40% bias field."""
+    x, y, z = np.mgrid[(slice(-1, 1, side * 1j),) * 3]
+    radius = np.sqrt((1.15 * x) ** 2 + y**2 + (1.1 * z) ** 2)
+    folded = radius + 0.08 * np.sin(11 * x) * np.sin(11 * y) * np.cos(9 * z)
+    tissue = np.select([folded > 0.82, folded > 0.6], [300, 700], 1000)
+    scan = rng.normal(tissue * (1 + 0.2 * y), 50).clip(min=1)
+    return (scan * (radius < 0.95)).astype(np.int16)
+
+
+def _write(
+    path: Path, values: np.ndarray, names: tuple[str, ...], top: int = 0, left: int = 0
+) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     bands, height, width = values.shape
-    place = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 500_000, 0, -10, 5_300_000)}
+    transform = rasterio.Affine(10, 0, 500_000 + 10 * left, 0, -10, 5_300_000 - 10 * top)
+    place = {"crs": "EPSG:32633", "transform": transform}
     layout = {"dtype": values.dtype, "nodata": 0, "tiled": True, "compress": "deflate"}
     with rasterio.open(path, "w", "GTiff", width, height, bands, **place, **layout) as file:
         file.descriptions = names
         file.write(values)
+
+
+if __name__ == "__main__":
+    write_examples(Path(*sys.argv[1:2]))
