@@ -16,6 +16,8 @@ CLASS_FIELD = re.compile(
 NEVER_CLASSES = re.compile(
     r"[fg]?id|objectid|ogc_fid|point|strat(um|a)|hectares|millilitres|pixels"
     r"|[xyz]|lon(g|gitude)?|lng|lat(itude)?|(east|north)(ing)?|row|col(umn)?|slice|plane|wkt"
+    r"|objectid_\d|(shape_+)?(area|leng(th)?|perimeter)(_ha|_k?m2)?"
+    r"|gml_id|tessellate|extrude|visibility|draworder|altitudemode|timestamp|begin|end"
 )
 BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "?", "-"}
 
@@ -28,6 +30,7 @@ def read_classes(
 ) -> tuple[np.ndarray, tuple[str, ...]]:
     """Each feature's class from 1 (0 where it has none), and the classes' names."""
     coded = {name: _encode(columns[name], unlabelled) for name in _candidates(columns, field)}
+    coded = {name: (codes, names) for name, (codes, names) in coded.items() if names} or coded
     # A name and a number for the same classes, say, leave nothing to choose between.
     if len({_grouping(codes) for codes, _ in coded.values()}) != 1:
         problem = f"has no field {field!r}" if field else "has no single obvious class field"

@@ -1,5 +1,6 @@
 """Comparing a class map with truth."""
 
+import logging
 from collections.abc import Sequence
 from functools import partial, reduce
 from typing import Any
@@ -48,6 +49,7 @@ def score(
             "Check that it is this scene's truth, and that both have the right CRS."
         )
 
+    _warn_of_unlabelled(counts, truth)
     matches, matching = match_classes(counts, params.matching)
     metrics = agreement(counts, matches, truth.names)
     boundaries = Boundaries(None, {})
@@ -71,6 +73,21 @@ def score(
         "matching": matching,
         "matches": {str(label): (None, *truth.names)[code] for label, code in code_of.items()},
     }
+
+
+def _warn_of_unlabelled(counts: np.ndarray, truth: Truth) -> None:
+    """Reference plots are often saved on a background of 0 or 255 that is not declared nodata.
+
+    It is still scored, since a truth that depended on the map could flatter it.
+    """
+    largest = int(counts.sum(axis=1).argmax())
+    classes_led = np.count_nonzero(2 * counts[largest, 1:] > counts[:, 1:].sum(axis=0))
+    if len(counts) > 2 and classes_led > 1 and (name := truth.names[largest]) in ("0", "255"):
+        logging.getLogger("fuzzyseg").warning(
+            f"The value {name} of {truth.source} is scored as a class, and fills most of "
+            f"{classes_led} of the map's. If it means 'not labelled', these scores are wrong: "
+            f"add --set evaluate.unlabelled={name}."
+        )
 
 
 def _read_map(class_map: ClassMap, box: Box) -> tuple[np.ndarray, np.ndarray]:

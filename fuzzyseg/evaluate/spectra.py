@@ -55,9 +55,8 @@ class Spectra:
         """Per class, the pixels that left it or joined it."""
         before, after = self.labels[box], final[box]
         changed = np.flatnonzero(before != after)
-        return np.bincount(np.r_[before.flat[changed], after.flat[changed]], minlength=classes + 1)[
-            1:
-        ]
+        involved = np.r_[before.flat[changed], after.flat[changed]]
+        return np.bincount(involved, minlength=classes + 1)[1:]
 
     def _after_clean_up(self, class_map: ClassMap, runner: Runner) -> np.ndarray:
         classes = max(class_map.classes, self.moments.shape[1])

@@ -5,17 +5,23 @@ from pathlib import Path
 
 import numpy as np
 
+from fuzzyseg.core.box import Box
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.grid import Grid
-from fuzzyseg.core.mosaic import Mosaic
+from fuzzyseg.core.mosaic import Block, Mosaic
 from fuzzyseg.io.assembly import assemble
 from fuzzyseg.io.georeference import counts_pixels, has_control_points, is_georeferenced, to_map
+from fuzzyseg.io.locations import file_name
 from fuzzyseg.io.placement import footprint
 from fuzzyseg.io.scenes import expand
 from fuzzyseg.io.variables import Layers
 from fuzzyseg.io.views import View
 from fuzzyseg.io.warp import on_grid
 from fuzzyseg.params.input import InputParams
+from fuzzyseg.tiling.tiles import Tiles
+
+BLURRED_SHARE = 0.01
+"""The pixels of a black and white JPEG that may lie far from both."""
 
 
 def open_codes(path: str | Path, grid: Grid | None = None) -> Mosaic:
@@ -28,7 +34,30 @@ def open_codes(path: str | Path, grid: Grid | None = None) -> Mosaic:
     params = InputParams()
     files = open_files(expand([path]), params)
     codes = assemble({file: _as_codes(layers) for file, layers in files.items()}, params)
+    if all(file_name(file).suffix.lower() in (".jpg", ".jpeg") for file in files):
+        codes = _BlackAndWhite(codes)
     return codes if grid is None else aligned(codes, grid)
+
+
+class _BlackAndWhite(View):
+    """A JPEG without the ringing around its edges. Any more than two tones cannot be recovered."""
+
+    def __init__(self, picture: Mosaic) -> None:
+        super().__init__([picture], picture.grid)
+        self.band_names, self.rgb = ("code",), None
+        blocks = (picture.read(box).values for box in Tiles.cubes(self.grid.shape, 1024))
+        between = sum(
+            np.count_nonzero((v.min(axis=0) < 192) & (v.max(axis=0) > 64)) for v in blocks
+        )
+        if between > BLURRED_SHARE * self.grid.size:
+            raise InputError(
+                f"{picture.name} is a JPEG with greys or colours, which its compression has "
+                "blurred into each other. Save the original as PNG or TIFF."
+            )
+
+    def read(self, box: Box) -> Block:
+        block = self.parts[0].read(box)
+        return Block((block.values[:1] > 127) * np.uint8(255), block.valid)
 
 
 def _as_codes(layers: Layers) -> Layers:

@@ -101,10 +101,9 @@ def _open_variables(
     for key, address in container.tags(ns="SUBDATASETS").items():
         if key.endswith("_NAME"):
             with borrow(address, lease) as dataset:
-                variable = found[address.rpartition(":")[2].strip('/"')] = RasterMosaic(
-                    address, dataset, lease
-                )
-                variable.sources = (location,)
+                variable = RasterMosaic(address, dataset, lease)
+            variable.sources = (location,)
+            found[address.rpartition(":")[2].strip('/"')] = variable
     shapes = {title: variable.grid.shape for title, variable in found.items()}
     chosen, notes = choose_variables(shapes, wanted, redact(location))
     return Layers({title: found[title] for title in chosen}, notes)
@@ -116,9 +115,8 @@ def _check_size(dataset: DatasetReader) -> None:
         header = dataset.tags(ns="ENVI")
         needed = math.prod(dataset.shape) * dataset.count * np.dtype(dataset.dtypes[0]).itemsize
         needed += int(header.get("header_offset", 0))
-        if (
-            size := Path(dataset.name).stat().st_size
-        ) < needed and "file_compression" not in header:
+        size = Path(dataset.name).stat().st_size
+        if size < needed and "file_compression" not in header:
             raise OSError(f"it has {size} of the {needed} bytes that its header promises")
 
 

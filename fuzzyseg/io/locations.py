@@ -13,6 +13,8 @@ _SECRETS = re.compile(r"(?<=://)[^/\s]*@|\?[^\s'\"=]+=[^\s'\"]*")
 _PASSING = re.compile(
     r"connect|time(d )?out|resolve|(?<![\w./-])(50[0234]|429)(?![\w/])", re.IGNORECASE
 )
+_ARCHIVES = (".zip", ".tar", ".tgz", ".7z", ".rar")
+_ARRAYS = (".npy", ".npz", ".mat")
 
 
 class Unreachable(InputError):
@@ -63,7 +65,11 @@ def reading(location: str) -> Iterator[None]:
             cause = cause.__cause__
         reason = redact(str(cause)).strip().rstrip(".") or type(cause).__name__
         advice = "It may be truncated, damaged or in an unknown format: copy or save it again."
-        if is_url(location):
+        if file_name(location).suffix.lower() in _ARCHIVES:
+            advice = "Unpack it, and give the folder."
+        elif file_name(location).suffix.lower() in _ARRAYS:
+            advice = "Save it as TIFF, or load it in Python and pass the array to fuzzyseg.segment."
+        elif is_url(location):
             advice = "Check the address, your credentials and the connection."
         is_passing = is_url(location) and _PASSING.search(f"{error!r} {reason}")
         # The chain is cut because a traceback would show the URL with its credentials.

@@ -18,7 +18,7 @@ from fuzzyseg.io.arrays import from_array, is_on_gpu
 from fuzzyseg.io.assembly import assemble, without_extras
 from fuzzyseg.io.codes import open_codes
 from fuzzyseg.io.georeference import to_pixels
-from fuzzyseg.io.placement import TOLERANCE
+from fuzzyseg.io.placement import span_of
 from fuzzyseg.io.scenes import expand, is_vector
 from fuzzyseg.io.variables import Layers
 from fuzzyseg.io.views import Cropped, Downsampled, Masked, View
@@ -114,9 +114,8 @@ def _layers(image: Any, band_axis: int | None, params: InputParams) -> Layers:
 
 def _spaced(grid: Grid, spacing: Sequence[float]) -> Grid:
     sizes = np.ravel(spacing).astype(float).tolist()
-    if len(sizes) not in (3, 3 if grid.is_volume else 2) or not all(
-        0 < s < math.inf for s in sizes
-    ):
+    has_every_axis = len(sizes) in (3, 3 if grid.is_volume else 2)
+    if not (has_every_axis and all(0 < size < math.inf for size in sizes)):
         raise InputError(f"spacing is {spacing}. Give a positive size for each of (z, y, x).")
     z, y, x = [1.0, *sizes][-3:]
     return replace(grid, spacing=(z, y, x), spacing_in_mm=True)
@@ -128,10 +127,7 @@ def _narrowed(mosaic: Mosaic, params: InputParams) -> Mosaic:
     if params.bounds:
         left, bottom, right, top = params.bounds
         corners = np.array([left, left, right, right]), np.array([bottom, top, bottom, top])
-        x, y = (
-            slice(math.floor(at.min() + TOLERANCE), math.ceil(at.max() - TOLERANCE))
-            for at in to_pixels(mosaic.grid, corners, None)
-        )
+        x, y = map(span_of, to_pixels(mosaic.grid, corners, None))
         mosaic = _cropped(mosaic, y, x, "bounds")
     if params.crop:
         column, row, width, height = params.crop

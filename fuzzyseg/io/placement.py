@@ -82,11 +82,12 @@ def footprint(grid: Grid, lattice: Grid, name: str) -> Box:
     x, y = np.broadcast_arrays(*between(grid, lattice, (steps * width, steps[:, None] * height)))
     if not (shown := np.isfinite(x) & np.isfinite(y)).any():
         raise InputError(f"{name} lies outside {_crs_name(lattice.crs)}. Choose another input.crs.")
-    rows, columns = (
-        slice(math.floor(at.min() + TOLERANCE), math.ceil(at.max() - TOLERANCE))
-        for at in (y[shown], x[shown])
-    )
-    return Box(slice(0, planes), rows, columns)
+    return Box(slice(0, planes), span_of(y[shown]), span_of(x[shown]))
+
+
+def span_of(positions: np.ndarray) -> slice:
+    """The pixels along one axis that reach from the least position to the greatest."""
+    return slice(math.floor(positions.min() + TOLERANCE), math.ceil(positions.max() - TOLERANCE))
 
 
 def _lattice(parts: Sequence[Mosaic], crs: str | None, resolution: float | None) -> Grid:

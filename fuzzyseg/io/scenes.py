@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from fuzzyseg.core.errors import InputError
@@ -23,7 +23,13 @@ SCENE_SUFFIXES = (
 )
 WORKBOOK_SUFFIXES = (".xlsx", ".ods")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
-VECTOR_SUFFIXES = (*TABLE_SUFFIXES, ".geojson", ".json", ".gpkg", ".shp", ".zip", ".fgb", ".kml")
+VECTOR_SUFFIXES = (
+    *TABLE_SUFFIXES,
+    *(".geojson", ".geojsonl", ".json", ".gpkg", ".sqlite", ".shp", ".zip", ".gdb", ".fgb"),
+    *(".kml", ".kmz", ".gml"),
+)
+SIDECAR = re.compile(r"\.(xml|ovr|msk|prj|hdr|aux|txt|json|wld|(?!raw)\w\ww|(tif|jpg|png)w)")
+OUTPUTS = ("labels", "confidence", "memberships", "result")
 
 
 def is_scene(path: str | Path) -> bool:
@@ -80,7 +86,7 @@ def list_scenes(folder: str | Path) -> list[str]:
     with reading(location):
         if is_url(location):
             return _scenes([f"s3://{key.rstrip('/')}" for key in filesystem(location).ls(location)])
-        return _scenes([str(path) for path in Path(location).iterdir()])
+        return _scenes_on_disk(Path(location).iterdir())
 
 
 def expand(inputs: Sequence[str | Path]) -> list[str]:
@@ -89,7 +95,7 @@ def expand(inputs: Sequence[str | Path]) -> list[str]:
         raise InputError("No input was given. Name a file, a folder or a pattern.")
     files = list(dict.fromkeys(file for given in inputs for file in _expand(str(given))))
     # A shell's `*` brings sidecars along.
-    return [file for file in files if not _is_sidecar(file)] or files
+    return [f for f in files if not SIDECAR.fullmatch(file_name(f).suffix.lower())] or files
 
 
 def _expand(given: str) -> list[str]:
@@ -109,7 +115,7 @@ def _expand(given: str) -> list[str]:
     else:
         # Products and scanners bury their images in subfolders.
         found = [] if path.suffix.upper() == ".SAFE" else list_scenes(path)
-        found = found or _scenes([str(file) for file in path.glob("[!.]*/**/*")])
+        found = found or _scenes_on_disk(path.glob("[!.]*/**/*"))
     return found or _refuse_empty(given)
 
 
@@ -128,19 +134,14 @@ def _scenes(locations: list[str]) -> list[str]:
     return sorted(filter(is_scene, locations), key=lambda name: (natural_order(name), name))
 
 
-def _is_sidecar(location: str) -> bool:
-    suffix = file_name(location).suffix.lower()
-    is_world_file = bool(re.fullmatch(r"\.(\w\w|tif|jpg|png)w|\.wld", suffix)) and suffix != ".raw"
-    return is_world_file or suffix in (
-        ".xml",
-        ".ovr",
-        ".msk",
-        ".prj",
-        ".hdr",
-        ".aux",
-        ".txt",
-        ".json",
-    )
+def _scenes_on_disk(paths: Iterable[Path]) -> list[str]:
+    """Without the maps and saved work of an earlier run, which people keep beside their scenes."""
+
+    def is_output(path: Path) -> bool:
+        is_named = path.name.partition(".")[0] in OUTPUTS
+        return ".fuzzyseg" in path.parts or (is_named and path.with_name("run.json").exists())
+
+    return _scenes([str(path) for path in paths if not is_output(path)])
 
 
 def _refuse_empty(given: str) -> list[str]:

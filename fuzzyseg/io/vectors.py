@@ -21,10 +21,8 @@ from fuzzyseg.io.lease import Lease
 from fuzzyseg.io.locations import absolute, file_name, is_url, reading, redact
 from fuzzyseg.io.points import read_points
 from fuzzyseg.io.remote import local_copy
-from fuzzyseg.io.scenes import TABLE_SUFFIXES, is_vector, split_layer
+from fuzzyseg.io.scenes import TABLE_SUFFIXES, split_layer
 from fuzzyseg.io.stored import Band
-
-__all__ = ["Features", "is_vector", "read_features"]
 
 SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 CELL = 512

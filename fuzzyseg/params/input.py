@@ -4,11 +4,14 @@ import math
 import os
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from fuzzyseg.params.section import Section
 
 Bounds = tuple[float, float, float, float]
+Location = Annotated[
+    str, BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)
+]
 
 
 class InputParams(Section):
@@ -25,7 +28,7 @@ class InputParams(Section):
     detect_fill: bool = True
     """Treat the usual fill values (−9999, −32767, −3.4e38 and the like) as nodata even where
     the file does not declare them."""
-    mask: str | None = None
+    mask: Location | None = None
     """The area of interest, in any CRS: polygons, or a raster that is not 0 inside it."""
     combine: Literal["auto", "bands", "tiles", "slices"] = "auto"
     """Whether several files are the bands of one scene, the tiles of a mosaic or the slices of a
@@ -68,11 +71,6 @@ class InputParams(Section):
     def _non_finite_is_always_nodata(cls, given: Any) -> Any:
         is_number = isinstance(given, str) or hasattr(given, "__float__")
         return None if is_number and not math.isfinite(float(given)) else given
-
-    @field_validator("mask", mode="before")
-    @classmethod
-    def _path_as_text(cls, given: Any) -> Any:
-        return os.fspath(given) if isinstance(given, os.PathLike) else given
 
     @field_validator("crs", mode="before")
     @classmethod

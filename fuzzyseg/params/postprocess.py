@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, field_validator, model_validator
 
+from fuzzyseg.params.input import Location
 from fuzzyseg.params.section import Section
 
 MAX_RADIUS = 15
@@ -72,7 +73,7 @@ class PostprocessParams(Section):
     """Smooth boundaries: each pixel takes the commonest class within this radius."""
     min_confidence: float = Field(0, ge=0, le=1)
     """Leave pixels whose top membership is under this unassigned, with label 0."""
-    corrections: str | None = None
+    corrections: Location | None = None
     """A vector file of polygons whose pixels take the class in `corrections_field`, whatever
     the other steps say. Class 0 leaves them unassigned."""
     corrections_field: str = "class"
@@ -100,11 +101,6 @@ class PostprocessParams(Section):
             if times > 1:
                 raise ValueError(f"class {number} is listed twice; put it in one group only")
         return merge
-
-    @field_validator("corrections", mode="before")
-    @classmethod
-    def _path_as_text(cls, path: object) -> object:
-        return None if path is None else str(path)
 
     @model_validator(mode="after")
     def _rejudging_has_a_size(self) -> Self:

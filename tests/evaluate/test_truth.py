@@ -38,7 +38,8 @@ def write_features(path, geometries, **columns):
     to_degrees = Transformer.from_crs(32633, 4326, always_xy=True).transform
     wkb = shapely.to_wkb(shapely.transform(geometries, to_degrees, interleaved=False))
     fields = [np.array(cells) for cells in columns.values()]
-    pyogrio.raw.write(path, wkb, fields, list(columns), crs="EPSG:4326", geometry_type="Unknown")
+    layer = {"geometry_type": "Unknown", "driver": "KML" if path.suffix == ".kml" else None}
+    pyogrio.raw.write(path, wkb, fields, list(columns), crs="EPSG:4326", **layer)
     return path
 
 
@@ -167,3 +168,32 @@ def test_real_polygons_agree_with_their_raster(scene):
     found = evaluate_files(SCENES / scene / "truth.tif", SCENES / scene / "truth.geojson")
     assert found["accuracy"] == 1
     assert found["matches"] == json.loads((SCENES / scene / "classes.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["a.kml", "a.gml", "a.geojsonl", "a.sqlite"])
+def test_the_class_is_found_among_a_format_s_own_fields(name, tmp_path):
+    labels = write_raster(tmp_path / "labels.tif", HALVES)
+    truth = write_features(
+        tmp_path / name, [WEST, EAST, EAST], Name=["lake", "wood", "wood"], Shape_Area=[1, 2, 3]
+    )
+    assert evaluate_files(labels, truth)["matches"] == {"1": "lake", "2": "wood"}
+
+
+def test_plots_on_an_undeclared_background_are_pointed_out(tmp_path, caplog):
+    labels, plots = write_raster(tmp_path / "labels.tif", HALVES), HALVES.copy()
+    evaluate_files(labels, write_raster(tmp_path / "from_zero.tif", HALVES - 1))
+    assert not caplog.text
+
+    plots[3:] = 0
+    evaluate_files(labels, write_raster(tmp_path / "plots.tif", plots))
+    assert "evaluate.unlabelled=0" in caplog.text
+
+
+def test_a_jpeg_serves_as_truth_only_in_black_and_white(tmp_path):
+    labels = write_raster(tmp_path / "labels.tif", HALVES)
+    Image.fromarray((HALVES - 1) * 255).save(tmp_path / "two.jpg")
+    Image.fromarray(HALVES * 100).save(tmp_path / "greys.jpg")
+
+    assert evaluate_files(labels, tmp_path / "two.jpg")["matches"] == {"1": "0", "2": "255"}
+    with pytest.raises(InputError, match=r"greys\.jpg.*PNG"):
+        evaluate_files(labels, tmp_path / "greys.jpg")

@@ -168,3 +168,16 @@ def test_bands_cropped_one_by_one_are_still_bands(scene, write, pixels):
 
     assert_array_equal(values[..., 3:], scene[:2, :, 3:])
     assert np.isnan(values[..., :3]).all()
+
+
+def test_an_earlier_map_in_the_folder_is_no_tile(scene, write, tmp_path):
+    tile, labels = write("tile.tif", scene), write("labels.tif", scene[0])
+    assert list_scenes(tmp_path) == [str(labels), str(tile)]
+    (tmp_path / "run.json").write_text("{}")
+    assert list_scenes(tmp_path) == [str(tile)]
+
+
+def test_an_archive_is_not_called_damaged(tmp_path):
+    (tmp_path / "LC08.tar").write_bytes(bytes(10240))
+    with pytest.raises(InputError, match="Unpack it"):
+        open_mosaic([tmp_path / "LC08.tar"])
