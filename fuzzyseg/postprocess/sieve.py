@@ -83,27 +83,31 @@ class Sieve:
         """The pixels whose regions stay, however small."""
         return self.corrections.covers(box) if self.corrections else None
 
-    def _measure(self, labels: np.ndarray, box: Box) -> tuple[Pieces, Nodes]:
+    def _pixel_costs(self, box: Box) -> np.ndarray:
+        """(classes, z, y, x), or no planes at all if regions are not re-judged."""
+        return self.costs(box) if self.costs else np.empty((0, *box.shape))
+
+    def _measure(self, labels: np.ndarray, costs: np.ndarray, box: Box) -> tuple[Pieces, Nodes]:
         pieces = Pieces.of(self.view(labels))
         starts, width = pieces.runs.starts.take(pieces.joined.heads), box.shape[2]
         rows = np.ravel_multi_index((*np.ogrid[box.z, box.y], box.x.start), self.tiles.shape)
         shifts = rows.ravel() - np.arange(0, box.size, width)
-        pins, costs = self.pins(labels, box), np.empty((len(starts), 0))
-        if self.costs:
-            costs = np.stack([pieces.sums(plane, np.float64) for plane in self.costs(box)], axis=1)
+        pins = self.pins(labels, box)
         return pieces, Nodes(
             pieces.classes,
             pieces.sums(self.minimum.weights(box)),
             starts + shifts.take(starts // width),
             np.zeros(len(starts), bool) if pins is None else pieces.sums(pins) > 0,
-            costs,
+            np.reshape([pieces.sums(plane, np.float64) for plane in costs], (-1, len(starts))).T,
         )
 
     def _read(self, source: Layer, box: Box) -> Survey:
-        return self._survey(source[box], box, unwritten=True)
+        return self._survey(source[box], self._pixel_costs(box), box, unwritten=True)
 
-    def _survey(self, labels: np.ndarray, box: Box, unwritten: bool = False) -> Survey:
-        pieces, nodes = self._measure(labels, box)
+    def _survey(
+        self, labels: np.ndarray, costs: np.ndarray, box: Box, unwritten: bool = False
+    ) -> Survey:
+        pieces, nodes = self._measure(labels, costs, box)
         border, small = pieces.border(box, self.tiles.shape), nodes.small(self.minimum.units)
         needed = np.zeros(len(small), bool)
         needed[border.pieces] = True
@@ -154,14 +158,14 @@ class Sieve:
         return verdicts
 
     def _repaint(self, source: Layer, output: Layer, verdict: Verdict) -> Survey:
-        box, labels = verdict.box, source[verdict.box]
+        box, labels, costs = verdict.box, source[verdict.box], self._pixel_costs(verdict.box)
         # Later rounds paint in place, and a cluster repeats a task whose answer it has lost.
         if zlib.crc32(np.ascontiguousarray(self.view(labels)).data) == verdict.checksum:
-            labels = output[box] = self.restore(labels, self._sieved(labels, verdict))
-        return self._survey(labels, box)
+            labels = output[box] = self.restore(labels, self._sieved(labels, costs, verdict))
+        return self._survey(labels, costs, box)
 
-    def _sieved(self, labels: np.ndarray, verdict: Verdict) -> np.ndarray:
-        pieces, nodes = self._measure(labels, verdict.box)
+    def _sieved(self, labels: np.ndarray, costs: np.ndarray, verdict: Verdict) -> np.ndarray:
+        pieces, nodes = self._measure(labels, costs, verdict.box)
         border, small = verdict.border, nodes.small(self.minimum.units)
         standings, classes = nodes.standings(small), nodes.classes.copy()
         standings[border], nodes.firsts[border] = verdict.standings, verdict.firsts
