@@ -146,3 +146,14 @@ def test_real_pairs_beat_flicm_on_the_log_ratio(changes, name):
     error = np.mean(changes(before, after) != truth)
     assert error < np.mean(flicm != truth)
     assert name != "ottawa" or error < 0.0166
+
+
+def test_a_swath_that_ends_in_zeros_is_pointed_out(changes, caplog):
+    before, after = speckled(ground(), 1), speckled(ground() * np.where(square(40), 0.1, 1), 2)
+    after[:, ::3, ::3] = 0
+    changes(before, after)
+    assert "--nodata 0" not in caplog.text
+
+    after[..., -20:] = 0
+    changes(before, after)
+    assert "--nodata 0" in caplog.text
