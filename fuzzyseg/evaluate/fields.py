@@ -61,15 +61,15 @@ def _candidates(columns: Iterable[str], field: str | None) -> list[str]:
 def _encode(
     cells: Iterable[object], unlabelled: float | None
 ) -> tuple[np.ndarray, tuple[str, ...]]:
-    """`Forest` and `forest ` are one class, and so are 2 and 2.0. Numbers sort before words."""
+    """`Forest` and `forest.` are one class, and so are 2 and 2.0. Numbers sort before words."""
     texts = [_tidy(cell) for cell in cells]
     spellings: dict[str, str] = {}
     for text, _ in Counter(texts).most_common():
-        spellings.setdefault(text.casefold(), text)
+        spellings.setdefault(_key(text), text)
     keys = spellings.keys() - BLANKS - {_tidy(unlabelled)}
     order = sorted(keys, key=lambda key: (as_number(key) is None, as_number(key), key))
     code_of = {key: code for code, key in enumerate(order, start=1)}
-    codes = np.array([code_of.get(text.casefold(), 0) for text in texts], int)
+    codes = np.array([code_of.get(_key(text), 0) for text in texts], int)
     return codes, tuple(spellings[key] for key in order)
 
 
@@ -77,6 +77,10 @@ def _tidy(cell: object) -> str:
     text = " ".join(unicodedata.normalize("NFC", "" if cell is None else str(cell)).split())
     number = as_number(text)
     return text if number is None else f"{number:.15g}"
+
+
+def _key(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".\0")
 
 
 def as_number(text: str) -> float | None:

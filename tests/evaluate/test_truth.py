@@ -197,3 +197,10 @@ def test_a_jpeg_serves_as_truth_only_in_black_and_white(tmp_path):
     assert evaluate_files(labels, tmp_path / "two.jpg")["matches"] == {"1": "0", "2": "255"}
     with pytest.raises(InputError, match=r"greys\.jpg.*PNG"):
         evaluate_files(labels, tmp_path / "greys.jpg")
+
+
+def test_spellings_of_one_class_are_one_class(tmp_path):
+    labels = write_raster(tmp_path / "labels.tif", HALVES)
+    spellings = ["lake", "lake", "Lake.", "ｌａｋｅ", "wood"]
+    truth = write_features(tmp_path / "a.gpkg", [WEST] * 4 + [EAST], label=spellings)
+    assert evaluate_files(labels, truth)["confusion"]["rows"] == ["lake", "wood"]
