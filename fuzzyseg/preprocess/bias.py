@@ -41,7 +41,7 @@ class BiasField(Step):
     """The log field's range where it was measured. Polynomials run wild elsewhere."""
 
     def fitted(self, sample: Sample) -> Self:
-        return self.for_scene(sample)
+        return self.for_scene(sample.scenes()[0])
 
     def for_scene(self, sample: Sample) -> Self:
         rng = np.random.default_rng(0)

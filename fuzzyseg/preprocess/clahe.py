@@ -36,7 +36,7 @@ class Clahe(Step):
     def fitted(self, sample: Sample) -> Self:
         low, high = np.percentile(brightness(sample.block)[sample.counted], [0.1, 99.9])
         spanned = self.model_copy(update={"low": float(low), "span": float(high - low) or 1.0})
-        return spanned.for_scene(sample)
+        return spanned.for_scene(sample.scenes()[0])
 
     def for_scene(self, sample: Sample) -> Self:
         grid, counted = sample.place.grid, sample.counted

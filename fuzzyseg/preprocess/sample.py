@@ -17,8 +17,8 @@ class Sample:
     place: Place
     core: np.ndarray
     """(z, y, x) booleans: the patches without their margins."""
-    source: Mosaic | None = None
-    """Where the patches came from, for a step that needs more; None if this is the whole image."""
+    sources: tuple[tuple[Mosaic, np.ndarray], ...] = ()
+    """Each mosaic that gave patches, and which pixels are its own. None for a whole image."""
 
     @cached_property
     def counted(self) -> np.ndarray:
@@ -30,5 +30,22 @@ class Sample:
         bands = self.block.values.reshape(len(self.block.values), -1)
         return np.compress(self.counted.ravel(), bands, axis=1)
 
+    def scenes(self) -> list["Sample"]:
+        """A sample for each mosaic, in which the others' patches are nodata."""
+        return [
+            Sample(
+                Block(self.block.values, self.block.valid & own),
+                replace(self.place, grid=mosaic.grid),
+                self.core,
+                ((mosaic, own),),
+            )
+            for mosaic, own in self.sources
+        ] or [self]
+
     def after(self, step: Step) -> "Sample":
-        return replace(self, block=step.apply(self.block, self.place))
+        block = step.apply(self.block, self.place)
+        # The step was fitted to the first scene's lighting, and the others have their own.
+        for scene in self.scenes()[1:] if step.per_scene else ():
+            own = step.for_scene(scene).apply(scene.block, scene.place)
+            block = Block(np.where(own.valid, own.values, block.values), block.valid)
+        return replace(self, block=block)

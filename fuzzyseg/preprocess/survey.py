@@ -56,9 +56,10 @@ def _pieces(sample: Sample) -> Iterator[tuple[Box, Block]]:
     The sample alone has too few sites to tell a brain's anatomy from its field.
     """
     grid = sample.place.grid
-    if sample.source is None:
+    if not sample.sources:
         yield grid.box, sample.block
         return
+    [(mosaic, _)] = sample.sources
     side = _CUBE if grid.is_volume else _SQUARE
     tiles = Tiles.cubes(grid.shape, side)
     chosen = np.arange(len(tiles))
@@ -66,7 +67,7 @@ def _pieces(sample: Sample) -> Iterator[tuple[Box, Block]]:
         cells = [at[sample.counted] // side for at in sample.place.coordinates]
         chosen = np.unique(np.ravel_multi_index(cells, tiles.counts))
     for index in chosen[:: max(len(chosen) // _MOST_BOXES, 1)].tolist():
-        yield tiles[index], sample.source.read(tiles[index])
+        yield tiles[index], mosaic.read(tiles[index])
 
 
 def _measure(

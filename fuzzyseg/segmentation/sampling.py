@@ -145,13 +145,13 @@ def draw_sample(
     parts = [_spread(source, count, rng, runner) for source in sources]
     if not any(len(corners) for corners, _, _ in parts):
         raise _nothing_valid(mosaics)
-    sample = _lay_out(sources[0], *_join(parts))
+    sample = _lay_out(sources, parts)
 
     known = distinct_values(sample, distinct)
     if len(known) < distinct:
         for source in sources:
             parts.append(source.gather(source.by_scanning(count, seed, known, runner), runner))
-        sample = _lay_out(sources[0], *_join(parts))
+        sample = _lay_out(sources, parts)
     return sample
 
 
@@ -190,10 +190,13 @@ def _join(parts: Sequence[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]:
     return np.concatenate(corners), np.concatenate(values, axis=1), np.concatenate(valid)
 
 
-def _lay_out(
-    source: _Patches, corners: np.ndarray, values: np.ndarray, valid: np.ndarray
-) -> Sample:
-    """The patches side by side, in rows long enough for the kernels to run at full speed."""
+def _lay_out(sources: Sequence[_Patches], parts: Sequence[tuple[np.ndarray, ...]]) -> Sample:
+    """The patches side by side, in rows long enough for the kernels to run at full speed.
+
+    The parts come from the sources in turn.
+    """
+    source, (corners, values, valid) = sources[0], _join(parts)
+    owners = np.repeat(np.arange(len(parts)) % len(sources), [len(part[0]) for part in parts])
     depth, height, width = valid.shape[1:]
     rows = math.ceil(len(corners) * width / 512)
     columns = math.ceil(len(corners) / rows)
@@ -210,16 +213,20 @@ def _lay_out(
 
     core = np.zeros_like(valid)
     core[:, *source.inside] = True
-    grid = source.mosaic.grid
+    shapes = np.array([each.mosaic.grid.shape for each in sources])[owners].T.reshape(
+        3, -1, 1, 1, 1
+    )
     starts = (corners - source.margin).T.reshape(3, -1, 1, 1, 1)
     z, y, x = (
         sheet(np.broadcast_to(np.clip(start + along, 0, size - 1).astype(np.int32), valid.shape))
         for start, along, size in zip(
-            starts, np.ogrid[:depth, :height, :width], grid.shape, strict=True
+            starts, np.ogrid[:depth, :height, :width], shapes, strict=True
         )
     )
     block = Block(sheet(values), sheet(valid))
-    return Sample(block, Place(grid, (z, y, x)), sheet(core), source.mosaic)
+    owner = sheet(np.broadcast_to(owners.reshape(-1, 1, 1, 1), valid.shape))
+    given = tuple((sources[at].mosaic, owner == at) for at in np.unique(owners).tolist())
+    return Sample(block, Place(given[0][0].grid, (z, y, x)), sheet(core), given)
 
 
 def _nothing_valid(mosaics: Sequence[Mosaic]) -> InputError:
