@@ -1,8 +1,9 @@
 """The Python interface for images whose labels fit in memory."""
 
 import logging
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.grid import Spacing
 from fuzzyseg.core.mosaic import Mosaic
 from fuzzyseg.io import as_mosaic, like_input
-from fuzzyseg.io.arrays import ArrayMosaic, GpuMosaic, is_on_gpu
+from fuzzyseg.io.arrays import ArrayMosaic, is_on_gpu
 from fuzzyseg.kernels import kernels_for
 from fuzzyseg.params import Params
 from fuzzyseg.params.keywords import read_keywords
@@ -43,14 +44,12 @@ class Model(FittedModel):
         **options: Any,
     ) -> Result:
         """Label an image with these classes. The arguments are those of `segment`."""
-        params, resources = read_keywords(options, frozen=self.settings)
-        resources = _suited(resources, image)
-        mosaic = as_mosaic(image, params.input, band_axis, spacing)
-        self.check_bands(mosaic)
-        model = self.model_copy(update={"settings": params.segment})
+        call = _Call.of(image, band_axis, spacing, *read_keywords(options, frozen=self.settings))
+        self.check_bands(call.mosaic)
+        model = self.model_copy(update={"settings": call.params.segment})
         if any(step.per_scene for step in model.steps):
-            model = adapt(model, sample_scene(model, mosaic, params.seed, _runner(resources)))
-        return _label(image, _labeller(mosaic, model, resources), params, resources)
+            model = adapt(model, sample_scene(model, call.mosaic, call.params.seed, call.runner))
+        return call.result(call.labeller(model))
 
 
 def fit(
@@ -62,10 +61,8 @@ def fit(
     **options: Any,
 ) -> Model:
     """Find an image's classes without labelling it. The arguments are those of `segment`."""
-    params, resources = read_keywords(options, classes=classes)
-    resources = _suited(resources, image)
-    mosaic = as_mosaic(image, params.input, band_axis, spacing)
-    return _public(_train(mosaic, params, resources).model)
+    call = _Call.of(image, band_axis, spacing, *read_keywords(options, classes))
+    return _public(call.train().model)
 
 
 def segment(
@@ -98,63 +95,84 @@ def segment(
     InputError
         A `ValueError` that names the bad input and the way out.
     """
-    params, resources = read_keywords(options, classes=classes)
-    resources = _suited(resources, image)
-    mosaic = as_mosaic(image, params.input, band_axis, spacing)
-    check(params.postprocess, None, mosaic.grid)
-    return _label(image, _train(mosaic, params, resources), params, resources)
+    call = _Call.of(image, band_axis, spacing, *read_keywords(options, classes))
+    check(call.params.postprocess, None, call.mosaic.grid)
+    return call.result(call.train())
 
 
-def _suited(resources: Resources, image: Any) -> Resources:
-    """Refuses a device that is missing, and leaves an image on a GPU to that GPU."""
-    if resources.scheduler:
-        raise InputError("A cluster cannot fill an array in this process. Use fuzzyseg.run.")
-    if is_on_gpu(image) and "device" not in resources.model_fields_set:
-        resources = resources.model_copy(update={"device": "cuda"})
-    kernels_for(resources.device)
-    if is_on_gpu(image) and resources.device == "cuda":
-        # There is no reading to overlap, and only this thread knows the caller's GPU and stream.
-        return resources.model_copy(update={"workers": 1})
-    return resources
+@dataclass(frozen=True)
+class _Call:
+    """One call's image and options."""
 
+    image: Any
+    mosaic: Mosaic
+    params: Params
+    resources: Resources
 
-def _labeller(mosaic: Mosaic, model: FittedModel, resources: Resources) -> Labeller:
-    home = resources.device if isinstance(mosaic, GpuMosaic) else "cpu"
-    return Labeller(mosaic, model, resources.device, home=home)
+    @classmethod
+    def of(
+        cls,
+        image: Any,
+        band_axis: int | None,
+        spacing: Spacing | None,
+        params: Params,
+        resources: Resources,
+    ) -> Self:
+        """Refuses a device that is missing, and leaves an image on a GPU to that GPU."""
+        if resources.scheduler:
+            raise InputError("A cluster cannot fill an array in this process. Use fuzzyseg.run.")
+        wants_cpu = resources.device == "cpu" and "device" in resources.model_fields_set
+        if is_on_gpu(image) and not wants_cpu:
+            # There is no reading to overlap, and only this thread knows the caller's stream.
+            resources = resources.model_copy(update={"device": "cuda", "workers": 1})
+        kernels_for(resources.device)
+        return cls(image, as_mosaic(image, params.input, band_axis, spacing), params, resources)
 
+    @property
+    def runner(self) -> Runner:
+        return Runner(count_workers(self.resources))
 
-def _runner(resources: Resources) -> Runner:
-    return Runner(count_workers(resources))
+    def labeller(self, model: FittedModel) -> Labeller:
+        device = self.resources.device
+        return Labeller(self.mosaic, model, device, home=device if is_on_gpu(self.image) else "cpu")
 
+    def train(self) -> Labeller:
+        mosaic, grid = self.mosaic, self.mosaic.grid
+        # Threads only slow down the copying of patches that are already in memory.
+        runner = Runner() if isinstance(mosaic, ArrayMosaic) else self.runner
+        training = Training.start([mosaic], self.params, runner).denoise().normalise()
+        labeller = self.labeller(training.fit(self.resources.device))
+        for note in (*mosaic.notes, *labeller.model.notes):
+            log.warning(note)
+        if not self.params.segment.exact:
+            return labeller
+        require_memory(8 * labeller.model.classes * grid.size, self.resources)
+        home = kernels_for(labeller.home)
+        scratch = MemoryStore(Tiles(grid.shape, grid.shape), home.zeros, home.to_device)
+        return iterate_whole_mosaic(labeller, scratch, self.runner)
 
-def _public(model: FittedModel) -> Model:
-    return Model.model_construct(**dict(model))
+    def result(self, labeller: Labeller) -> Result:
+        check(self.params.postprocess, labeller.model.classes, self.mosaic.grid)
+        # The caller may change an array later, so its memberships cannot wait.
+        at_once = isinstance(self.mosaic, ArrayMosaic) or self.params.output.memberships
+        final = self._map(labeller, with_memberships=at_once)
+        return Result(
+            self._like_image(final.labels),
+            self._like_image(final.confidence),
+            _public(labeller.model),
+            self.mosaic,
+            lambda: self._like_image(
+                final.memberships or self._map(labeller, with_memberships=True).memberships
+            ),
+            self.params,
+        )
 
-
-def _train(mosaic: Mosaic, params: Params, resources: Resources) -> Labeller:
-    # Threads only slow down the copying of patches that are already in memory.
-    runner = Runner() if isinstance(mosaic, ArrayMosaic) else _runner(resources)
-    model = Training.start([mosaic], params, runner).denoise().normalise().fit(resources.device)
-    for note in (*mosaic.notes, *model.notes):
-        log.warning(note)
-    labeller = _labeller(mosaic, model, resources)
-    if not params.segment.exact:
-        return labeller
-    require_memory(8 * model.classes * mosaic.grid.size, resources)
-    home = kernels_for(labeller.home)
-    scratch = MemoryStore(Tiles(mosaic.grid.shape, mosaic.grid.shape), home.zeros, home.to_device)
-    return iterate_whole_mosaic(labeller, scratch, _runner(resources))
-
-
-def _label(image: Any, labeller: Labeller, params: Params, resources: Resources) -> Result:
-    grid = labeller.mosaic.grid
-    check(params.postprocess, labeller.model.classes, grid)
-
-    def run(with_memberships: bool) -> ClassMap:
-        plan = plan_tiles(grid, labeller.planes, labeller.halo, resources)
+    def _map(self, labeller: Labeller, with_memberships: bool) -> ClassMap:
+        grid, classes = self.mosaic.grid, labeller.model.classes
+        plan = plan_tiles(grid, labeller.planes, labeller.halo, self.resources)
+        require_memory(grid.size * (6 + 4 * classes * with_memberships), self.resources)
         home, runner = kernels_for(labeller.home), Runner(plan.workers)
-        store, classes = MemoryStore(plan.tiles, home.zeros, home.to_host), labeller.model.classes
-        require_memory(grid.size * (6 + 4 * classes * with_memberships), resources)
+        store = MemoryStore(plan.tiles, home.zeros, home.to_host)
         raw = ClassMap(
             plan.tiles,
             classes,
@@ -164,21 +182,12 @@ def _label(image: Any, labeller: Labeller, params: Params, resources: Resources)
         )
         runner.run(partial(label_tile, labeller, raw), plan.tiles, "Segmenting")
         on_host = MemoryStore(plan.tiles)
-        return postprocess(raw, params.postprocess, grid, on_host, on_host, runner, labeller)
+        return postprocess(raw, self.params.postprocess, grid, on_host, on_host, runner, labeller)
 
-    def shaped(layer: Any) -> np.ndarray:
-        values = layer.array
-        return like_input(image, values if grid.is_volume else values[..., 0, :, :], grid)
+    def _like_image(self, layer: Any) -> np.ndarray:
+        grid, values = self.mosaic.grid, layer.array
+        return like_input(self.image, values if grid.is_volume else values[..., 0, :, :], grid)
 
-    # The caller may change an array later, so its memberships cannot wait.
-    final = run(
-        with_memberships=isinstance(labeller.mosaic, ArrayMosaic) or params.output.memberships
-    )
-    return Result(
-        shaped(final.labels),
-        shaped(final.confidence),
-        _public(labeller.model),
-        labeller.mosaic,
-        lambda: shaped(final.memberships or run(with_memberships=True).memberships),
-        params,
-    )
+
+def _public(model: FittedModel) -> Model:
+    return Model.model_construct(**dict(model))

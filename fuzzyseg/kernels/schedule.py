@@ -12,7 +12,10 @@ from fuzzyseg.kernels.formulas import Rule
 class Schedule:
     rule: Rule
     stencils: tuple[np.ndarray, ...] = ()
-    """One per sweep: the weights of the neighbours' messages, (z, y, x) with odd sides."""
+    """One per sweep: the weights of the neighbours' messages, (z, y, x) with odd sides.
+
+    Stencils must be symmetric along x.
+    """
     gated: np.ndarray | None = None
     """More weights for every sweep, which count in proportion to each pixel's gate."""
     pooled: bool = False

@@ -113,11 +113,8 @@ def _listen(
 ) -> None:
     """Leave `cost` plus the stencil's sum at x as `columns[0, x] + columns[1, x ± 1]`."""
     for patch in range(span[0], span[1]):
-        top, column, fresh = (
-            patches.places[patch, 0],
-            patches.places[patch, 1],
-            patches.places[patch, 2],
-        )
+        place = patches.places[patch]
+        top, column, fresh = place[0], place[1], place[2]
         slot = (middle_slot + top) % len(ring)
         a, b, c = ring[slot, k], ring[slot + 1 - len(ring), k], ring[slot + 2 - len(ring), k]
         w = patches.weights[patch]
@@ -135,9 +132,49 @@ def _listen(
             middle[x] += left[x] + right[x]
 
 
+@inline
+def _sharpen(work: np.ndarray, exponent: f32) -> None:
+    """Raise the shares to a power. Their total comes in as their highest, and leaves as a sum."""
+    total, highest = work[-2], work[-1]
+    for x in range(len(total)):
+        highest[x], total[x] = total[x], 0
+    for k in range(len(work) - 2):
+        share = work[k]
+        for x in range(len(total)):
+            share[x] = sharpened(share[x], highest[x], exponent)
+            total[x] += share[x]
+
+
+@inline
+def _resume(start: np.ndarray, at: tuple, work: np.ndarray) -> None:
+    """Put a line of earlier memberships in place of the shares."""
+    z, y, first, width = at
+    total = work[-2]
+    for x in range(width):
+        total[x] = 1
+    for k in range(len(start)):
+        share, earlier = work[k], start[k, z, y, first:]
+        for x in range(width):
+            share[x] = earlier[x]
+
+
+@inline
+def _deliver(work: np.ndarray, skipped: int, at: tuple, out: np.ndarray) -> None:
+    """Write a line's memberships, without the strip's overlaps."""
+    z, y, first, end = at
+    for k in range(len(out)):
+        result, share, scale = out[k, z, y, first:end], work[k, skipped:], work[-2, skipped:]
+        for x in range(len(result)):
+            result[x] = share[x] * scale[x]
+
+
 @cache
 def _compile(family: int, takes_powers: bool) -> Callable[..., None]:
-    """A kernel with the rule fixed at compile time, so that its loops have no branches."""
+    """A kernel with the rule fixed at compile time, so that its loops have no branches.
+
+    Its buffers hold lines. `held` has each class's costs and then the validity, `ring` the
+    messages, and `work` each class's unnormalised share, their total, and a spare.
+    """
 
     @kernel
     def run(
@@ -185,21 +222,12 @@ def _compile(family: int, takes_powers: bool) -> Callable[..., None]:
                     total[x] = 0
                 for k in range(classes):
                     middle, left, right = own[k], zeros, zeros
+                    # The gated stencil if there is one, then the plain one; neither in sweep 0.
                     for plain in range(0 if len(gate) else 1, 2 if t else 0):
-                        _listen(
-                            ring,
-                            slot + patches.lag,
-                            k,
-                            patches,
-                            patches.spans[t, plain],
-                            middle if plain else zeros,
-                            columns,
-                        )
-                        middle, left, right = (
-                            columns[0, EDGE:],
-                            columns[1, EDGE - 1 :],
-                            columns[1, EDGE + 1 :],
-                        )
+                        span, base = patches.spans[t, plain], middle if plain else zeros
+                        _listen(ring, slot + patches.lag, k, patches, span, base, columns)
+                        middle = columns[0, EDGE:]
+                        left, right = columns[1, EDGE - 1 :], columns[1, EDGE + 1 :]
                         if not plain:
                             opening, cost = gate[z, y, first:], own[k]
                             for x in range(width):
@@ -212,32 +240,22 @@ def _compile(family: int, takes_powers: bool) -> Callable[..., None]:
                         total[x] = max(total[x], liking) if takes_powers else total[x] + liking
 
                 if takes_powers:
-                    for x in range(padded):
-                        spare[x], total[x] = total[x], 0
-                    for k in range(classes):
-                        for x in range(padded):
-                            work[k, x] = sharpened(work[k, x], spare[x], exponent)
-                            total[x] += work[k, x]
-                resuming = t == 0 and len(start) > 0
-                for k in range(classes if resuming else 0):
-                    share, earlier = work[k], start[k, z, y, first:]
-                    for x in range(width):
-                        share[x] = earlier[x]
+                    _sharpen(work, exponent)
+                if t == 0 and len(start):
+                    _resume(start, (z, y, first, width), work)
                 for x in range(padded):
-                    total[x] = live[x] if resuming else live[x] / total[x]
+                    total[x] = live[x] / total[x]
 
+                if t == last:
+                    _deliver(work, first_kept - first, (z, y, first_kept, end_kept), out)
+                    continue
                 for k in range(classes):
-                    if t == last:
-                        result = out[k, z, y, first_kept:end_kept]
-                        share, scale = work[k, first_kept - first :], total[first_kept - first :]
-                        for x in range(len(result)):
-                            result[x] = share[x] * scale[x]
-                    else:
-                        cost, share, told = own[k], work[k], sent[k]
-                        for x in range(padded):
-                            u = share[x] * total[x]
-                            said = message(family, takes_powers, u, cost[x], fuzziness)
-                            # The other families say nothing at nodata, where u and cost are 0.
-                            told[x] = said * live[x] if family == SMOOTH else said
+                    cost, share, told = own[k], work[k], sent[k]
+                    for x in range(padded):
+                        said = message(
+                            family, takes_powers, share[x] * total[x], cost[x], fuzziness
+                        )
+                        # The other families say nothing at nodata, where u and cost are 0.
+                        told[x] = said * live[x] if family == SMOOTH else said
 
     return run
