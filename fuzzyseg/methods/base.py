@@ -38,7 +38,7 @@ class Classes:
         """Per class, ½·ln|covariance|: what a pixel costs at the centre."""
         return -np.log(np.diagonal(self.whiteners, axis1=1, axis2=2)).sum(axis=1)
 
-    def reordered(self, order: np.ndarray) -> "Classes":
+    def reordered(self, order: list[int]) -> "Classes":
         shapes = None if self.covariances is None else self.covariances[order]
         return Classes(self.centres[order], self.variance, shapes)
 

@@ -20,9 +20,12 @@ PROBES = 8192
 """Sample pixels examined per band."""
 NOTICEABLE = 0.001
 """The share of far-off pixels that must have jumped to a level for `auto` to filter."""
+WILD = 8
+"""One lone pixel is enough, if it lies this many times the band's range outside that range."""
 RING = np.array([(-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1)])
 """The eight neighbours, clockwise."""
 BORDER = 2
+FRAME = ((0, 0), (BORDER, BORDER), (BORDER, BORDER))
 
 
 class SwitchingMedian(Step):
@@ -37,13 +40,13 @@ class SwitchingMedian(Step):
         probes = np.empty(0, int) if mode == "never" else _probes(sample)
         if not len(probes):
             return None
-        width, forced = sample.block.valid.shape[2], mode == "always"
-        pepper, salt = [], []
+        valid, forced = sample.block.valid, mode == "always"
+        rings, pepper, salt = probes[:, None] + RING @ (valid.shape[2], 1), [], []
         for band in sample.block.values.reshape(len(sample.block.values), -1):
-            ring = band[probes[:, None] + RING @ (width, 1)]
+            ring = band[rings]
             around = np.sort(ring.astype(np.result_type(band, np.float32)))[:, 3:5] @ (0.5, 0.5)
-            pepper.append(_level(band, width, probes, around, -1.0, forced))
-            salt.append(_level(band, width, probes, around, 1.0, forced))
+            pepper.append(_level(band, valid, probes, around, -1.0, forced))
+            salt.append(_level(band, valid, probes, around, 1.0, forced))
         found = any(level is not None for level in pepper + salt)
         return cls(pepper=pepper, salt=salt) if found else None
 
@@ -52,13 +55,12 @@ class SwitchingMedian(Step):
 
     def apply(self, block: Block, place: Place) -> Block:
         values = block.values.astype(np.result_type(block.values, np.float32), order="C")
-        frame = ((0, 0), (BORDER, BORDER), (BORDER, BORDER))
         for band, pepper, salt in zip(values, self.pepper, self.salt, strict=True):
             impulses = np.zeros(band.shape, bool)
             for level, beyond in ((pepper, np.less_equal), (salt, np.greater_equal)):
                 if level is not None:
-                    impulses |= _shapeless(np.pad(beyond(band, level) & block.valid, frame))
-            _replace(band, np.flatnonzero(impulses), np.pad(block.valid & ~impulses, frame))
+                    impulses |= _shapeless(np.pad(beyond(band, level) & block.valid, FRAME))
+            _replace(band, np.flatnonzero(impulses), np.pad(block.valid & ~impulses, FRAME))
         return Block(values, block.valid)
 
 
@@ -76,7 +78,12 @@ def _probes(sample: Sample) -> np.ndarray:
 
 
 def _level(
-    band: np.ndarray, width: int, probes: np.ndarray, medians: np.ndarray, sign: float, forced: bool
+    band: np.ndarray,
+    valid: np.ndarray,
+    probes: np.ndarray,
+    medians: np.ndarray,
+    sign: float,
+    forced: bool,
 ) -> float | None:
     """The level to which lone pixels jump, up or down by `sign`, whatever their surroundings.
 
@@ -100,13 +107,26 @@ def _level(
         needed = max(2 * nearly, NOTICEABLE * np.count_nonzero(far), 4)
         if len(reached) > needed:
             steps = np.arange(-BORDER, BORDER + 1)
-            windows = band[reached[:, None, None] + steps[:, None] * width + steps]
+            windows = band[reached[:, None, None] + steps[:, None] * valid.shape[2] + steps]
             # Some always look lone: the ends of lines, and lines cut by the sample's edges.
-            if _shapeless(sign * windows.astype(np.float64) >= level).sum() > max(
-                needed, len(reached) / 10
-            ):
+            lone = _shapeless(sign * windows.astype(np.float64) >= level)
+            if lone.sum() > max(needed, len(reached) / 10):
                 return sign * level
-    return sign * (min(own.max(), fence) if fence > high else own.max()) if forced else None
+    if forced:
+        return sign * (min(own.max(), fence) if fence > high else own.max())
+    far_out = float(sign * (high + WILD * max(high - low, 4 * noise)))
+    return far_out if high > low and _has_strays(band, valid, far_out, sign) else None
+
+
+def _has_strays(band: np.ndarray, valid: np.ndarray, level: float, sign: float) -> bool:
+    """Whether the sample's pixels beyond a level are mostly lone ones.
+
+    A handful is too few for the probes to meet, yet can outweigh a whole class.
+    """
+    if sign * float(np.fmax.reduce(band) if sign > 0 else np.fmin.reduce(band)) < sign * level:
+        return False
+    beyond = (sign * band.reshape(valid.shape).astype(np.float64) >= sign * level) & valid
+    return bool(beyond.any() and 2 * _shapeless(np.pad(beyond, FRAME)).sum() > beyond.sum())
 
 
 def _shapeless(marked: np.ndarray) -> np.ndarray:

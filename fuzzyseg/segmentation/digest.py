@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -68,6 +69,8 @@ class Digest:
     """See `fuzzyseg.core.moments`."""
     anchor: np.ndarray
     """The (z, y, x) of the first valid pixel, else the grid's shape. Overviews may miss all."""
+    notes: list[str]
+    """What reading the pixels brought up, which only a worker may have seen."""
     overviews: list[Overview]
     """One for each of `overview_lattices`."""
 
@@ -77,6 +80,7 @@ class Digest:
         return cls(
             np.zeros((3, classes, len(mosaic.band_names))),
             np.array(mosaic.grid.shape),
+            [],
             [Overview.blank(labeller, at.shape) for at in overview_lattices(mosaic.grid, classes)],
         )
 
@@ -89,12 +93,14 @@ class Digest:
         return cls(
             class_moments(tile.block, tile.labels, classes),
             np.add(box.start, first) if tile.labels[first] else np.array(grid.shape),
+            list(labeller.mosaic.notes),
             [Overview.of_tile(labeller, at, box, tile) for at in overview_lattices(grid, classes)],
         )
 
     def add(self, tile: "Digest", box: Box, grid: Grid) -> None:
         self.moments = combine_moments(self.moments, tile.moments)
         self.anchor = min(self.anchor, tile.anchor, key=tuple)
+        self.notes += [note for note in tile.notes if note not in self.notes]
         lattices = overview_lattices(grid, self.moments.shape[1])
         for lattice, wholes, parts in zip(lattices, self.overviews, tile.overviews, strict=True):
             for whole, part in zip(wholes, parts, strict=True):
@@ -102,14 +108,14 @@ class Digest:
 
     def to_bytes(self) -> bytes:
         stream = io.BytesIO()
-        for array in (self.moments, self.anchor, *(a for each in self.overviews for a in each)):
+        for array in chain((self.moments, self.anchor, np.array(self.notes, str)), *self.overviews):
             np.save(stream, array)
         return stream.getvalue()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Digest":
         stream = io.BytesIO(content)
-        digest = cls(np.load(stream), np.load(stream), [])
+        digest = cls(np.load(stream), np.load(stream), np.load(stream).tolist(), [])
         while stream.tell() < len(content):
             digest.overviews.append(Overview(*(np.load(stream) for _ in Overview._fields)))
         return digest

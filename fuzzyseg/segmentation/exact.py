@@ -10,6 +10,7 @@ from fuzzyseg.kernels import kernels_for
 from fuzzyseg.kernels.sums import ClassSums
 from fuzzyseg.methods.base import Classes
 from fuzzyseg.segmentation.labelling import Labeller
+from fuzzyseg.segmentation.model import by_mean
 from fuzzyseg.segmentation.rounds import advance, converge
 from fuzzyseg.tiling.layers import Layer, Store
 from fuzzyseg.tiling.runner import Runner
@@ -39,18 +40,29 @@ def iterate_whole_mosaic(labeller: Labeller, scratch: Store, runner: Runner) -> 
         return reduce(ClassSums.plus, runner.map(task, blocks, "Iterating"))
 
     fit = converge(labeller.method, model.learnt, gather, model.settings.max_rounds)
-    moved = model.scaling.backward(fit.classes.centres) - model.scaling.backward(
-        model.scaled_centres
-    )
+    before, after = map(model.scaling.backward, (model.scaled_centres, fit.classes.centres))
+    centres = model.centres + (after - before) if model.keeps_units else model.centres
+    # Classes of nearly equal means can pass one another. Ids kept from an earlier model stay.
+    unmoved = list(range(model.classes))
+    order = by_mean(centres) if by_mean(model.centres) == unmoved else unmoved
+    if order != unmoved:
+        runner.run(partial(_reorder_block, order, spare[1], spare[0]), blocks, "Renumbering")
+        latest = spare[0]
+    classes = fit.classes.reordered(order)
     update = {
-        "centres": model.centres + moved if model.keeps_units else model.centres,
-        "scaled_centres": fit.classes.centres,
-        "covariances": fit.classes.covariances,
-        "variance": fit.classes.variance,
+        "centres": centres[order],
+        "scaled_centres": classes.centres,
+        "covariances": classes.covariances,
+        "variance": classes.variance,
+        "usual_costs": model.usual_costs[order],
         "converged": fit.converged,
         "history": model.history + fit.history,
     }
     return replace(labeller, model=model.model_copy(update=update), settled=latest)
+
+
+def _reorder_block(order: list[int], old: Layer, new: Layer, box: Box) -> None:
+    new[box] = old[box][order]
 
 
 def _advance_block(

@@ -10,11 +10,10 @@ from fuzzyseg.segmentation import starts
 from fuzzyseg.segmentation.ground import Ground, as_pixels
 from fuzzyseg.segmentation.kmeans import cluster_means
 from fuzzyseg.segmentation.rounds import Fit, fit_in_memory, go_on
-from fuzzyseg.segmentation.verdict import BOUNDARY_COST, Verdict, doubled
+from fuzzyseg.segmentation.verdict import Verdict, doubled
 
 TRIAL_ROUNDS = 16
 """Rounds after which rival starts are compared."""
-LOOSENESS_COST = 0.25
 DOUBT = 0.01
 """Prices this close are a tie within the draft's noise, and the plainest start wins it."""
 REPAIRS = 2
@@ -24,6 +23,7 @@ SAMPLING_ERROR = 1e-3
 
 def draft_classes(ground: Ground, count: int, centres: np.ndarray | None = None) -> Fit:
     """The best fit on the draft, from the given centres or else from the chosen kind of start."""
+    # A quarter of the rounds is kept for the whole sample.
     method, rounds = ground.method, ground.method.settings.max_rounds * 3 // 4
     if centres is not None:
         return fit_in_memory(method, ground.draft, _around(ground, centres), rounds)
@@ -115,19 +115,18 @@ def _reseeded(ground: Ground, classes: Classes, collapsed: list[int]) -> Classes
 
 
 def _price(verdict: Verdict) -> float:
-    """Lower is better: pixels that fit their class, in few regions, around tight centres.
+    """Nats per pixel: low for pixels that fit their class, in few regions, around tight centres.
 
     Likelihood alone favours cutting a large class in two over keeping a small distinct one,
-    and more so with every correlated band. So each further band adds a vote for plain tightness.
+    when the bands are correlated. So with several bands, plain tightness has a vote too.
     """
     if verdict.collapsed():
         return np.inf
-    boundaries = BOUNDARY_COST * verdict.boundary_share()
-    if not verdict.ground.method.learns_shapes:
+    ground, classes = verdict.ground, verdict.classes
+    if not ground.method.learns_shapes:
         # Plain distances are the costs of round classes with one variance.
-        return np.log(verdict.mean_cost() + 1e-12) / 2 + boundaries
-    energy = verdict.mean_cost() + boundaries
-    calm, centres = verdict.ground.calm_points, verdict.classes.centres
-    nearest = verdict.ground.classify(calm, verdict.classes)
-    looseness = ((calm - centres[nearest].T) ** 2).sum(axis=0).mean()
-    return (energy + (len(calm) - 1) * LOOSENESS_COST * np.log(looseness + 1e-12)) / len(calm)
+        return np.log(verdict.mean_cost() + 1e-12) / 2 + verdict.map_cost()
+    calm = ground.calm_points
+    looseness = ((calm - classes.centres[ground.classify(calm, classes)].T) ** 2).sum(axis=0).mean()
+    vote = (1 - 1 / len(calm)) * np.log(looseness + 1e-12) / 2
+    return verdict.mean_cost() + verdict.map_cost() + vote

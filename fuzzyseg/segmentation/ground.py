@@ -15,6 +15,8 @@ PROBES = 4096
 PROBES_PER_CLASS = 256
 DRAFT_PIXELS_PER_PROBE = 4
 DRAFT_WINDOW = 8
+RELATED = 0.15
+"""The correlation from which adjacent pixels are taken to share a class."""
 HISTOGRAM_BINS = {1: 1024, 2: 128, 3: 32}
 """Bins along each axis, by the number of bands."""
 
@@ -80,6 +82,13 @@ class Ground:
     def calm_neighbours(self) -> list[np.ndarray]:
         """`calm_points` one pixel down, and one pixel along."""
         return [self.local_means(self.calming_reach, shift) for shift in ((0, 1, 0), (0, 0, 1))]
+
+    @cached_property
+    def is_fine_grained(self) -> bool:
+        """Whether neighbours say so little of a pixel that averaging may be mixing classes."""
+        beside = (self.local_means(NO_REACH, shift) for shift in ((0, 1, 0), (0, 0, 1)))
+        steps = max(((other - self.points) ** 2).sum(axis=0).mean() for other in beside)
+        return bool(steps / 2 >= (1 - RELATED) * self.points.var(axis=1).sum())
 
     @property
     def calming_reach(self) -> Triple:

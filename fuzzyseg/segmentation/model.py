@@ -163,6 +163,11 @@ class FittedModel(Record):
             )
 
 
+def by_mean(centres: np.ndarray) -> list[int]:
+    """The order in which classes are numbered."""
+    return np.argsort(centres.mean(axis=1), kind="stable").tolist()
+
+
 def keeps_units(steps: Iterable[Step]) -> bool:
     return all(isinstance(step, SwitchingMedian) for step in steps)
 

@@ -35,6 +35,8 @@ def _views(ground: Ground) -> Iterator[np.ndarray]:
     apart. A method that learns shapes can use any view, but rarely leaves the one it starts in.
     """
     calm = ground.calm_points
+    if ground.is_fine_grained:
+        yield ground.points
     if len(calm) > 1:
         yield calm / np.maximum(calm.std(axis=1, keepdims=True), 1e-6)
     # Speckle and shading multiply, so they are even in the logarithm of the height above black.

@@ -22,7 +22,7 @@ from fuzzyseg.preprocess.scaling import Scaling
 from fuzzyseg.preprocess.step import Step
 from fuzzyseg.segmentation.fitting import draft_classes, finish_classes, fix_classes
 from fuzzyseg.segmentation.ground import Ground
-from fuzzyseg.segmentation.model import FittedModel, Indices, keeps_units
+from fuzzyseg.segmentation.model import FittedModel, Indices, by_mean, keeps_units
 from fuzzyseg.segmentation.remarks import remarks
 from fuzzyseg.segmentation.rounds import Fit
 from fuzzyseg.segmentation.sampling import distinct_values, draw_sample
@@ -92,11 +92,7 @@ class Training:
         fit, verdict, tried = self._find_classes(ground, self._given_centres(previous))
 
         centres = self._in_input_units(verdict)
-        order = (
-            np.argsort(centres.mean(axis=1), kind="stable")
-            if previous is None
-            else _matched(previous, centres)
-        )
+        order = by_mean(centres) if previous is None else _matched(previous, centres)
         classes = fit.classes.reordered(order)
         if settings.sweeps == "auto" and method.schedule.stencils:
             settings = settings.model_copy(update={"sweeps": verdict.sweeps_needed()})
@@ -177,8 +173,9 @@ def sample_margin(settings: SegmentParams, steps_reach: Triple, grid: Grid) -> T
     return add_reaches(steps_reach, grid.reach(settings.window // 2 + 1))
 
 
-def _matched(previous: FittedModel, centres: np.ndarray) -> np.ndarray:
+def _matched(previous: FittedModel, centres: np.ndarray) -> list[int]:
     """For each earlier class, the new one that takes its id."""
     from scipy.optimize import linear_sum_assignment
 
-    return linear_sum_assignment(((previous.centres[:, None] - centres) ** 2).sum(axis=2))[1]
+    gaps = ((previous.centres[:, None] - centres) ** 2).sum(axis=2)
+    return linear_sum_assignment(gaps)[1].tolist()

@@ -36,7 +36,7 @@ def separation(verdict: Verdict) -> float:
     It is 0 if a class is only the thin seam between two others.
     """
     ground, centres = verdict.ground, verdict.classes.centres
-    around = verdict.labels.ravel()[ground.around_probes((0, 1, 1))]
+    around = verdict.labels.ravel()[ground.around_probes(ground.method.grid.reach(1))]
     labels = around[len(around) // 2]
     inner = ((around == labels) | (around == 0)).all(axis=0)
     groups = []
@@ -44,7 +44,7 @@ def separation(verdict: Verdict) -> float:
         own = labels == k + 1
         thin = (own & inner).sum() <= THIN * own.sum()
         too_few = own.sum() <= min(4, len(labels) // 100)
-        if too_few or (thin and _lies_between(centres, k)):
+        if too_few or (thin and not ground.is_fine_grained and _lies_between(centres, k)):
             return 0.0
         groups.append(ground.points[:, own] if thin else ground.calm_points[:, own & inner])
     gaps = []

@@ -83,15 +83,16 @@ class Verdict:
         pixels = np.flatnonzero(labels)
         return float(costs.reshape(len(costs), -1)[labels[pixels] - 1, pixels].mean(dtype=float))
 
-    def boundary_share(self) -> float:
-        """The share of adjacent pairs of counted pixels whose classes differ."""
+    def map_cost(self) -> float:
+        """Nats per pixel to describe the labels: by their boundaries, or else one by one."""
         pairs = unlike = 0
         for axis in range(3):
             labels = np.moveaxis(self.labels, axis, 0)
             both = (labels[1:] > 0) & (labels[:-1] > 0)
             pairs += np.count_nonzero(both)
             unlike += np.count_nonzero(both & (labels[1:] != labels[:-1]))
-        return unlike / max(pairs, 1)
+        shares = self.sizes[self.sizes > 0] / self.sizes.sum()
+        return min(BOUNDARY_COST * unlike / max(pairs, 1), -shares @ np.log(shares))
 
     def usual_costs(self) -> np.ndarray:
         """Per class, the cost that 99% of the probes that suit it best stay under."""

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import fuzzyseg
 from benchmarks.accuracy import LEI, REAL, lei_scene, real_scene, run
-from benchmarks.scenes import NOISES, grey_scene, typical
+from benchmarks.scenes import NOISES, error, grey_scene, typical
 
 SCENES = Path(__file__).parents[3] / "shared" / "scenes"
 needs_real_scenes = pytest.mark.skipif(not SCENES.is_dir(), reason="no real scenes here")
@@ -48,3 +48,11 @@ def test_the_default_halves_flicms_error_on_real_scenes():
 @pytest.mark.parametrize("method", LEI)
 def test_leis_published_accuracy(method):
     assert 100 - run(method, *lei_scene(SCENES)) == pytest.approx(LEI[method], abs=1.5)
+
+
+@needs_real_scenes
+@pytest.mark.parametrize("seed", [10, 11, 31])
+def test_starts_near_a_watershed_end_on_its_better_side(seed):
+    image, truth = real_scene(SCENES, "sentinel2_amazon")
+
+    assert error(fuzzyseg.segment(image, 4, seed=seed).labels, truth) < 1

@@ -9,7 +9,13 @@ from sklearn.mixture import GaussianMixture
 
 import fuzzyseg
 from benchmarks.scenes import error, grey_scene, spectral_scene
+from fuzzyseg.io import as_mosaic
 from fuzzyseg.segmentation import validity
+from fuzzyseg.segmentation.exact import iterate_whole_mosaic
+from fuzzyseg.segmentation.labelling import Labeller
+from fuzzyseg.tiling.layers import MemoryStore
+from fuzzyseg.tiling.runner import Runner
+from fuzzyseg.tiling.tiles import Tiles
 from tests.segmentation import plain
 
 
@@ -159,3 +165,36 @@ def test_hyperspectral_input_is_reduced_to_principal_components():
     assert_allclose(np.abs((components[:3] * theirs).sum(axis=1)), 1, atol=1e-3)
     assert result.model.centres.shape == (4, 120)
     assert error(result.labels, truth) < 0.1
+
+
+@pytest.mark.parametrize("method", ["hmrf", "flicm", "fcm", "enfcm"])
+@pytest.mark.parametrize("wild", [50, -9999, 3e38])
+def test_a_few_wild_pixels_change_nothing_else(method, wild):
+    image = grey_scene(0, sigma=0.03)[0][:96, :96]
+    expected = fuzzyseg.segment(image, 4, method=method).labels
+    image[[5, 50, 70], [8, 60, 20]] = np.multiply(wild, [1, 0.9, 0.8])
+
+    assert error(fuzzyseg.segment(image, 4, method=method).labels, expected) < 0.1
+
+
+@pytest.mark.parametrize("classes", [2, 3, 5, 7])
+@pytest.mark.parametrize("sigma", [0, 0.03])
+def test_clear_classes_are_found_though_they_form_no_regions(classes, sigma):
+    rng = np.random.default_rng(classes)
+    truth = rng.integers(1, classes + 1, (64, 64))
+
+    assert error(fuzzyseg.segment(rng.normal(truth, sigma)).labels, truth) < 0.1
+
+
+def test_exact_mode_renumbers_classes_that_pass_one_another():
+    truth = np.indices((20, 40))[1] // 20
+    image = np.random.default_rng(0).normal(np.array([[0, 10.1], [10, 0]])[:, truth], 0.01)
+    model = fuzzyseg.fit(image, 2)
+    image[1] += 0.5 * (truth == 0)
+
+    mosaic = as_mosaic(image)
+    scratch = MemoryStore(Tiles(mosaic.grid.shape, mosaic.grid.shape))
+    settled = iterate_whole_mosaic(Labeller(mosaic, model), scratch, Runner())
+
+    assert_allclose(settled.model.centres, [[10.1, 0], [0, 10.5]], atol=0.01)
+    assert_array_equal(settled.label(mosaic.grid.box).labels[0], 2 - truth)
