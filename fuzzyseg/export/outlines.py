@@ -64,7 +64,7 @@ def polygons(corners: Corners, grid: Grid) -> np.ndarray:
     Shells run anticlockwise, in map coordinates or, for a plain picture, in (column, row).
     """
     pinches = np.flatnonzero(corners.turn == 2)
-    copies = abs(corners.turn)
+    copies = np.abs(corners.turn)
     region, y, x, _ = corners.take(np.repeat(np.arange(len(copies)), copies))
     # Along any row or column, a region's corners pair off into its edges. At a pinch, the ring
     # must turn round each outside pixel, or it would touch itself; on one of the two diagonals,

@@ -55,14 +55,14 @@ def as_mosaic(
         image = open_mosaic(image, params)
     if isinstance(image, Mosaic):
         return image if spacing is None else View([image], _spaced(image.grid, spacing))
-    if band_axis == 0 and len(shape := getattr(image, "shape", ())) == 3:
+    if band_axis == 0 and getattr(image, "ndim", None) == 3:
         if spacing is not None and np.size(spacing) == 3:
             band_axis = None
-        elif shape[0] >= SLICES_LIKELY and isinstance(image, np.ndarray) and shape[2] > 4:
+        elif isinstance(image, np.ndarray) and len(image) >= SLICES_LIKELY and image.shape[2] > 4:
             logging.getLogger("fuzzyseg").warning(
                 "The array is taken as %d bands of a flat image. Pass band_axis=None if it is a "
                 "volume, or band_axis=-3 to confirm the bands.",
-                shape[0],
+                len(image),
             )
     layers = _layers(image, band_axis, params)
     if spacing is not None:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from fuzzyseg.core.box import Box
+from fuzzyseg.core.otsu import last_below
 from fuzzyseg.postprocess.evidence import LEVELS, MergedView
 from fuzzyseg.tiling.runner import Runner
 
@@ -16,18 +17,15 @@ def lowest_level(fraction: float) -> int:
 
 
 def otsu_level(view: MergedView, target: int, runner: Runner) -> int:
-    """The lowest level of the upper of the two most distinct groups (Otsu, 1979)."""
+    """The lowest level of the upper of the two most distinct groups."""
     histograms = runner.map(
         partial(_histogram, view, target), view.raw.tiles, "Finding a threshold"
     )
     counts = sum(histograms, np.zeros(LEVELS + 1))
-    pixels, totals = np.cumsum(counts), np.cumsum(counts * np.arange(LEVELS + 1))
-    cuts = np.flatnonzero((pixels > 0) & (pixels < pixels[-1]))
-    if not len(cuts):  # All memberships are equal.
+    levels = np.flatnonzero(counts)
+    if len(levels) < 2:
         return lowest_level(0.5)
-    below, above = pixels[cuts], pixels[-1] - pixels[cuts]
-    gaps = (totals[-1] - totals[cuts]) / above - totals[cuts] / below
-    return int(cuts[np.argmax(below * above * gaps**2)]) + 1
+    return int(levels[last_below(levels, counts[levels])]) + 1
 
 
 def apply_threshold(labels: np.ndarray, levels: np.ndarray, target: int, lowest: int) -> np.ndarray:

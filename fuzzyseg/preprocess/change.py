@@ -8,6 +8,7 @@ import numpy as np
 from fuzzyseg.core.box import Triple
 from fuzzyseg.core.grid import Grid
 from fuzzyseg.core.mosaic import Block
+from fuzzyseg.core.otsu import last_below
 from fuzzyseg.preprocess.noise import forward_differences
 from fuzzyseg.preprocess.sample import Sample
 from fuzzyseg.preprocess.step import Place, Step
@@ -43,8 +44,8 @@ class Change(Step):
             return step
         before, after = step._dates(sample.block, sample.place.grid)
         noise = np.quantile(step._noise(after - before, sample), 0.9)
-        dates = (date[:, sample.counted].astype(np.float64) for date in (before, after))
-        gains, offsets = _calibrate(*dates, tolerance=noise, with_gain=self.measure == "vector")
+        before, after = (date[:, sample.counted].astype(np.float64) for date in (before, after))
+        gains, offsets = _calibrate(before, after, noise, with_gain=self.measure == "vector")
         return step.model_copy(
             update={"gains": tuple(gains.tolist()), "offsets": tuple(offsets.tolist())}
         )
@@ -64,7 +65,8 @@ class Change(Step):
         spread = self._dates(sample.block, grid)[1][:, sample.counted].std(dtype=np.float64)
         # Five standard deviations of one band's noise, and as rare for any number of bands.
         certain = max(usual + 4.5 * (high - usual), _FAINTEST * (spread or 1))
-        split = _two_means_split(sizes)
+        last = last_below(sizes, np.ones(len(sizes))) if len(sizes) > 1 else 0
+        split = float(sizes[last : last + 2].mean())
         if split >= certain:
             nearly_all_changed = sizes[len(sizes) // 50] > certain
             return float(certain) if nearly_all_changed else None
@@ -146,13 +148,3 @@ def _calibrate(
     agreeing, agreed = (gaps(*choice) <= tolerance for choice in (fit, as_given))
     are_others = np.sum(agreeing & agreed) < agreed.sum() / 10
     return as_given if are_others and agreed.sum() > agreeing.sum() / 10 else fit
-
-
-def _two_means_split(ordered: np.ndarray) -> float:
-    """The threshold that leaves the least variance within its two sides (Otsu 1979)."""
-    below = np.arange(1, len(ordered))
-    if not below.size:
-        return 0.0
-    excess = np.cumsum(ordered - ordered.mean(dtype=np.float64))[:-1]
-    last = np.argmax(excess**2 / (below * (len(ordered) - below)))
-    return float(ordered[last : last + 2].mean())

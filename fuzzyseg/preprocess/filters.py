@@ -68,7 +68,7 @@ class Bilateral(Step):
             offsets,
             np.exp(-0.5 * (distances**2).sum(axis=1)).astype(np.float32),
             smooth,
-            np.empty((2, smooth.shape[-1]), np.float32),
+            np.empty((2, block.valid.shape[2]), np.float32),
         )
         return Block(smooth * scale, block.valid)
 
