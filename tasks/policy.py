@@ -9,7 +9,7 @@ from prefect.cache_policies import NO_CACHE
 
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.io.locations import Unreachable
-from fuzzyseg.jobs.workspace import Busy
+from fuzzyseg.jobs.locking import Busy
 
 RETRY_SECONDS = [1.0, 5.0, 25.0]
 

@@ -10,12 +10,10 @@ from tempfile import TemporaryDirectory
 
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.jobs.hashing import ContentHashes
-from fuzzyseg.jobs.locking import Busy, hold
+from fuzzyseg.jobs.locking import hold
 from fuzzyseg.jobs.outputs import WORK
 from fuzzyseg.jobs.saved import Saved
 from fuzzyseg.tiling.folders import BucketFolder, DiskFolder, Folder
-
-__all__ = ["Busy", "Workspace", "open_workspace"]
 
 SAVED_KEY = "saved.json"
 

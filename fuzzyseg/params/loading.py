@@ -1,6 +1,5 @@
-"""Parameters from presets, YAML files and `--set`, and back to YAML."""
+"""Parameters from presets, YAML files and `--set`."""
 
-import io
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
@@ -38,15 +37,6 @@ def with_overrides(params: Params, overrides: Mapping[str, Any]) -> Params:
     """A copy with some dotted keys changed."""
     given = dict(_leaves(params.model_dump(exclude_unset=True), Params))
     return load_params(overrides=given | dict(_leaves(overrides, Params)))
-
-
-def dump_params(params: Params) -> str:
-    """YAML that `load_params` reads back as the same parameters."""
-    from ruamel.yaml import YAML
-
-    text = io.StringIO()
-    YAML().dump(params.model_dump(mode="json"), text)
-    return text.getvalue()
 
 
 def parse_settings(settings: Iterable[str]) -> dict[str, Any]:

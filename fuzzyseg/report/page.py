@@ -62,6 +62,10 @@ def yaml_lines(params: Params) -> Iterator[tuple[str, bool]]:
             yield f"  {key}: {text}", value != defaults[name][key]
 
 
+def params_yaml(params: Params) -> str:
+    return "".join(f"{line}\n" for line, _ in yaml_lines(params))
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(

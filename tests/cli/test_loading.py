@@ -2,7 +2,8 @@ import pytest
 
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.params import Params, loading
-from fuzzyseg.params.loading import dump_params, load_params, parse_settings, with_overrides
+from fuzzyseg.params.loading import load_params, parse_settings, with_overrides
+from fuzzyseg.report.page import params_yaml
 
 TEXT = "# colours: [#ff0000]\nsegment:\n  method: FLICM  # café\n  tolerance: 1e-5\noutput:\n"
 
@@ -43,7 +44,7 @@ def test_dumped_parameters_load_back(saved):
     params = load_params(overrides=parse_settings([*settings, "postprocess.min_size=0.5 ha"]))
 
     assert params.output.colours == {1: "#ff0000", 2: "#0000ff"}
-    assert load_params(saved(dump_params(params))) == params
+    assert load_params(saved(params_yaml(params))) == params
 
 
 def test_overriding_keeps_the_other_keys():

@@ -10,8 +10,8 @@ from numpy.testing import assert_array_equal
 
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.jobs.hashing import stamp
+from fuzzyseg.jobs.locking import Busy
 from fuzzyseg.jobs.run import open_job, run
-from fuzzyseg.jobs.workspace import Busy
 from tests.jobs.scenes import contents, labels_in, request
 
 SECRET = "dummy-secret-key"

@@ -7,8 +7,8 @@ import pytest
 
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.jobs import disk
+from fuzzyseg.jobs.locking import Busy
 from fuzzyseg.jobs.run import open_job, run
-from fuzzyseg.jobs.workspace import Busy
 from tests.jobs.scenes import contents, request, write_scene
 
 OTHER = {"segment.classes": 2}

@@ -11,8 +11,8 @@ from numpy.testing import assert_array_equal
 from fuzzyseg.cli import main
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.jobs import hashing
+from fuzzyseg.jobs.locking import Busy
 from fuzzyseg.jobs.reprocess import Order, open_dataset, reprocess
-from fuzzyseg.jobs.workspace import Busy
 from fuzzyseg.params.loading import load_params
 from fuzzyseg.synthetic import write_sample
 from tests.workflow.scenes import add_scene, change_pixels, cut_short, labels_in, table_in

@@ -18,7 +18,7 @@ from fuzzyseg.params.loading import with_overrides
 from fuzzyseg.postprocess import check
 from fuzzyseg.report.comparison import Comparison, Entry, Outcome
 from fuzzyseg.report.comparison_page import Gallery, comparison_page
-from fuzzyseg.report.page import yaml_lines
+from fuzzyseg.report.page import params_yaml
 from fuzzyseg.tiling.folders import folder_at
 from fuzzyseg.tiling.runner import Progress, no_progress
 
@@ -45,7 +45,7 @@ def compare(plan: Plan, progress: Progress = no_progress) -> Comparison:
         )
 
         page = comparison_page(comparison, scene.mosaic, gallery)
-        winner = "".join(f"{line}\n" for line, _ in yaml_lines(comparison.winner.variant.params))
+        winner = params_yaml(comparison.winner.variant.params)
         (workspace.files / files.PAGE).write_text(page, encoding="utf-8")
         (workspace.files / files.WINNER).write_text(winner, encoding="utf-8")
         write_csv(workspace.files / files.TABLE, comparison.rows())
