@@ -90,7 +90,7 @@ def segment(job: Job) -> None:
     job.raw, journal = job.saved.raw_map(job.plan.tiles, job.model.classes, memberships)
     journal.drop_damaged(job.runner)
     job.digest = label_mosaic(job.labeller, job.raw, job.runner, journal)
-    job.tell(*job.mosaic.notes)
+    job.tell(*job.mosaic.notes, *job.digest.notes)
 
 
 @timed
