@@ -74,6 +74,12 @@ def adjusted_areas(
     correct, margin = strata.estimate(codes == mapped)
     total = float(strata.sizes.sum())
     estimates = [strata.estimate(codes == code) for code in range(1, len(names) + 1)]
+    if not all(margin for _, margin in estimates):
+        fewest = np.bincount(strata.members).min()
+        logger.warning(
+            "An interval of ± 0 says only that no checked point showed a mistake. With "
+            f"{fewest} points, up to {1 - 0.05 ** (1 / fewest):.0%} of a class can be wrong unseen."
+        )
     return {
         "unit": strata.unit,
         "accuracy": correct / total,
