@@ -46,7 +46,7 @@ class Model(FittedModel):
         """Label an image with these classes. The arguments are those of `segment`."""
         call = _Call.of(image, band_axis, spacing, *read_keywords(options, frozen=self.settings))
         self.check_bands(call.mosaic)
-        model = self.model_copy(update={"settings": call.params.segment})
+        model: FittedModel = self.model_copy(update={"settings": call.params.segment})
         if any(step.per_scene for step in model.steps):
             model = adapt(model, sample_scene(model, call.mosaic, call.params.seed, call.runner))
         return call.result(call.labeller(model))

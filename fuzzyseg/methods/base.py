@@ -27,6 +27,8 @@ class Classes:
     """The mean squared distance of a pixel from its own centre."""
     covariances: np.ndarray | None = None
     """(class, band, band), for methods that give each class a shape."""
+    least_variance: float = 0.0
+    """What rounding hides of every class's variance, for those methods."""
 
     @cached_property
     def whiteners(self) -> np.ndarray:
@@ -40,7 +42,7 @@ class Classes:
 
     def reordered(self, order: list[int]) -> "Classes":
         shapes = None if self.covariances is None else self.covariances[order]
-        return Classes(self.centres[order], self.variance, shapes)
+        return replace(self, centres=self.centres[order], covariances=shapes)
 
 
 @dataclass(frozen=True)

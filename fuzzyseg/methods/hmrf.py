@@ -44,7 +44,8 @@ class Hmrf(IterativeMethod):
     ) -> Classes:
         gaps = [points[:, nearest == k] - centre[:, None] for k, centre in enumerate(centres)]
         sizes = np.array([gap.shape[1] for gap in gaps], float)
-        return _shaped(centres, np.array([gap @ gap.T for gap in gaps]), sizes)
+        scatters = np.array([gap @ gap.T for gap in gaps])
+        return _shaped(centres, scatters, sizes, _rounding(points, len(centres)))
 
     def costs(self, field: Field, classes: Classes) -> np.ndarray:
         return kernels_for(self.device).student_costs(
@@ -74,18 +75,27 @@ class Hmrf(IterativeMethod):
         shifts = centres - classes.centres
         scatters = sums.scatters + np.tril(sums.scatters, -1).transpose(0, 2, 1)
         scatters -= sums.weights[:, None, None] * shifts[:, :, None] * shifts[:, None]
-        return _shaped(centres, scatters, sums.sizes)
+        return _shaped(centres, scatters, sums.sizes, classes.least_variance)
 
 
-def _shaped(centres: np.ndarray, scatters: np.ndarray, sizes: np.ndarray) -> Classes:
+def _rounding(points: np.ndarray, count: int) -> float:
+    """The variance of one step of a lone band, unless each of its levels can be a class.
+
+    Without it a class shrinks onto a single level, which no neighbours can then outvote.
+    """
+    levels = np.unique(points) if len(points) == 1 else ()
+    return float(np.diff(levels).min()) ** 2 / 12 if len(levels) > count else 0.0
+
+
+def _shaped(centres: np.ndarray, scatters: np.ndarray, sizes: np.ndarray, least: float) -> Classes:
     """Classes whose covariances are their scatters, steadied by the pooled one."""
     shares, bands = sizes / sizes.sum(), centres.shape[1]
     pooled = scatters.sum(axis=0) / sizes.sum()
     variances = np.diag(pooled) + shares @ (centres - shares @ centres) ** 2
-    ridge = np.diag(RIDGE * variances + 1e-9 * variances.max() + 1e-20)
+    ridge = np.diag(RIDGE * variances + 1e-9 * variances.max() + 1e-20 + least)
     own = (scatters + pooled) / (sizes[:, None, None] + 1)
     own += BORROWED_SHAPE * (pooled - own) + ridge
     volumes = np.linalg.slogdet(own)[1]
     excess = volumes - shares @ volumes
     covariances = own * np.exp(-BORROWED_VOLUME * excess / bands)[:, None, None]
-    return Classes(centres, float(np.trace(pooled)), covariances)
+    return Classes(centres, float(np.trace(pooled)), covariances, least)

@@ -85,7 +85,7 @@ class IterativeMethod(Method):
         for band in window_mean(block, reach):
             for axis in np.flatnonzero(reach):
                 mean, valid, total = (np.moveaxis(a, axis, 0) for a in (band, block.valid, slope))
-                total[1:-1] += (mean[2:] - mean[:-2]) ** 2 * (valid[2:] & valid[:-2])
+                total[1:-1] += (mean[2:] - mean[:-2]) ** 2 * (valid[2:] * valid[:-2])
         return slope
 
 

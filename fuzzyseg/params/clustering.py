@@ -100,4 +100,6 @@ class SegmentParams(Section):
         centres = centres.tolist() if hasattr(centres, "tolist") else centres
         if not isinstance(centres, list | tuple):
             return centres
+        if len(centres) > MAX_CLASSES:
+            raise ValueError(f"a map holds at most {MAX_CLASSES} classes, so give fewer rows")
         return [row if isinstance(row, list | tuple) else [row] for row in centres]

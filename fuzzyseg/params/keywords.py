@@ -26,7 +26,7 @@ def read_keywords(
 ) -> tuple[Params, Resources]:
     """Sort keywords into parameters and resources. `frozen` holds a fitted model's settings."""
     given = {
-        name: value for name, value in {**options, "classes": classes}.items() if value is not None
+        name: value for name, value in {"classes": classes, **options}.items() if value is not None
     }
     resources = {name: given.pop(name) for name in Resources.model_fields if name in given}
     base, preset = given.pop("params", {}), given.pop("preset", None)

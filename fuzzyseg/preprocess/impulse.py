@@ -43,7 +43,7 @@ class SwitchingMedian(Step):
         valid, forced = sample.block.valid, mode == "always"
         rings, pepper, salt = probes[:, None] + RING @ (valid.shape[2], 1), [], []
         for band in sample.block.values.reshape(len(sample.block.values), -1):
-            ring = band[rings]
+            ring = band.take(rings)
             around = np.sort(ring.astype(np.result_type(band, np.float32)))[:, 3:5] @ (0.5, 0.5)
             pepper.append(_level(band, valid, probes, around, -1.0, forced))
             salt.append(_level(band, valid, probes, around, 1.0, forced))
@@ -104,7 +104,7 @@ def _level(
         far = darker & (level - around > 3 * noise)
         reached = probes[far & (own >= level)]
         nearly = np.count_nonzero(far & (own < level) & (rise > 0.75 * (level - around)))
-        needed = max(2 * nearly, NOTICEABLE * np.count_nonzero(far), 4)
+        needed = max(2.0 * int(nearly), NOTICEABLE * int(far.sum()), 4)
         if len(reached) > needed:
             steps = np.arange(-BORDER, BORDER + 1)
             windows = band[reached[:, None, None] + steps[:, None] * valid.shape[2] + steps]

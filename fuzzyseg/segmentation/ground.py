@@ -15,8 +15,8 @@ PROBES = 4096
 PROBES_PER_CLASS = 256
 DRAFT_PIXELS_PER_PROBE = 4
 DRAFT_WINDOW = 8
-RELATED = 0.15
-"""The correlation from which adjacent pixels are taken to share a class."""
+FINE_GRAIN = 1 / 4
+"""3×3 means keep nearly all the variance of regions, and a ninth of that of unrelated pixels."""
 HISTOGRAM_BINS = {1: 1024, 2: 128, 3: 32}
 """Bins along each axis, by the number of bands."""
 
@@ -86,9 +86,9 @@ class Ground:
     @cached_property
     def is_fine_grained(self) -> bool:
         """Whether neighbours say so little of a pixel that averaging may be mixing classes."""
-        beside = (self.local_means(NO_REACH, shift) for shift in ((0, 1, 0), (0, 0, 1)))
-        steps = max(((other - self.points) ** 2).sum(axis=0).mean() for other in beside)
-        return bool(steps / 2 >= (1 - RELATED) * self.points.var(axis=1).sum())
+        reach = self.method.grid.reach(1)
+        means = self.calm_points if reach == self.calming_reach else self.local_means(reach)
+        return bool(means.var(axis=1).sum() < FINE_GRAIN * self.points.var(axis=1).sum())
 
     @property
     def calming_reach(self) -> Triple:
@@ -110,8 +110,8 @@ class Ground:
     def local_means(self, reach: Triple, shift: Triple = NO_REACH) -> np.ndarray:
         """(band, probe) means of the valid pixels around each probe."""
         field, around = self.whole.field, self.around_probes(reach, shift)
-        live = field.valid.ravel()[around].astype(np.float32)
-        sums = np.array([(band[around] * live).sum(axis=0) for band in _flat(field.values)])
+        live = field.valid.take(around).astype(np.float32)
+        sums = np.array([(band.take(around) * live).sum(axis=0) for band in field.values])
         counts = live.sum(axis=0)
         return np.where(counts > 0, sums / np.maximum(counts, 1), self.points)
 

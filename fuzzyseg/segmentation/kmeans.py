@@ -44,16 +44,15 @@ def cluster_means(points: np.ndarray, clusters: np.ndarray, count: int) -> np.nd
 @summing_kernel
 def _lloyd(
     points: np.ndarray, centres: np.ndarray, nearest: np.ndarray, cost: np.ndarray, best: np.ndarray
-) -> float:
+) -> f32:
     inertia = f32(3e38)
     for _ in range(ROUNDS):
         for k in range(len(centres)):
             for band in range(len(points)):
                 along, centre = points[band], centres[k, band]
                 for i in range(len(cost)):
-                    cost[i] = (cost[i] if band else f32(0)) + (along[i] - centre) * (
-                        along[i] - centre
-                    )
+                    gap = along[i] - centre
+                    cost[i] = (cost[i] if band else f32(0)) + gap * gap
             for i in range(len(cost)):
                 nearer = (k == 0) | (cost[i] < best[i])
                 nearest[i] = np.int32(k) if nearer else nearest[i]

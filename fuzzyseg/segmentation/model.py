@@ -82,6 +82,7 @@ class FittedModel(Record):
     """The centres among the values that are clustered. Labelling uses these."""
     covariances: Numbers | None = None
     variance: float = 0.0
+    least_variance: float = 0.0
     usual_costs: Numbers
     """Per class, the cost that 99% of its sample pixels stayed under."""
     converged: bool
@@ -119,7 +120,7 @@ class FittedModel(Record):
 
     @property
     def learnt(self) -> Classes:
-        return Classes(self.scaled_centres, self.variance, self.covariances)
+        return Classes(self.scaled_centres, self.variance, self.covariances, self.least_variance)
 
     @property
     def keeps_units(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fuzzyseg.kernels.formulas import LOWEST_POWER
 from fuzzyseg.preprocess.sample import Sample
 from fuzzyseg.segmentation.verdict import Verdict
 
@@ -21,6 +22,12 @@ def remarks(verdict: Verdict, raw: Sample, numbers: np.ndarray) -> Iterator[str]
             "" if verdict.ground.method.learns_shapes else ", lower segment.fuzziness, or use hmrf"
         )
         yield f"{subject} another, so {len(numbers)} classes were not found. Ask for fewer{remedy}."
+    rule = verdict.ground.method.rule
+    if rule.takes_powers and -rule.fuzziness * np.log2(len(numbers)) <= LOWEST_POWER:
+        yield (
+            f"With {len(numbers)} classes, segment.fuzziness={rule.fuzziness:g} makes the weights "
+            "too small to place the centres. Lower it: 1.5 to 3 is usual."
+        )
     if collar := _class_of_zero_collar(verdict, raw):
         yield (
             f"Class {numbers[collar - 1]} is mostly pixels that are 0 in every band, and reaches "

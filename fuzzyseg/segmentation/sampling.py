@@ -160,7 +160,7 @@ def distinct_values(sample: Sample, enough: int) -> np.ndarray:
     bands = sample.block.values.reshape(len(sample.block.values), -1)
     pixels = np.flatnonzero(sample.counted)
     for stride in (len(pixels) // (8 * enough) + 1, 1):
-        left, found = bands[:, pixels[::stride]], []
+        left, found = bands[:, pixels[::stride]], list[np.ndarray]()
         while left.size and len(found) < enough:
             found.append(left[:, 0])
             left = left[:, (left != left[:, :1]).any(axis=0)]

@@ -106,6 +106,7 @@ class Training:
             scaled_centres=classes.centres,
             covariances=classes.covariances,
             variance=classes.variance,
+            least_variance=classes.least_variance,
             usual_costs=verdict.usual_costs()[order],
             converged=fit.converged,
             history=fit.history,

@@ -89,8 +89,8 @@ class Verdict:
         for axis in range(3):
             labels = np.moveaxis(self.labels, axis, 0)
             both = (labels[1:] > 0) & (labels[:-1] > 0)
-            pairs += np.count_nonzero(both)
-            unlike += np.count_nonzero(both & (labels[1:] != labels[:-1]))
+            pairs += int(np.count_nonzero(both))
+            unlike += int(np.count_nonzero(both & (labels[1:] != labels[:-1])))
         shares = self.sizes[self.sizes > 0] / self.sizes.sum()
         return min(BOUNDARY_COST * unlike / max(pairs, 1), -shares @ np.log(shares))
 

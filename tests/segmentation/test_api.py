@@ -57,6 +57,7 @@ def test_later_edits_to_the_image_do_not_reach_the_result(holed):
         ({"windw": 5}, "segment.window"),
         ({"centres": [[1, 2], [3, 4]]}, "3 values"),
         ({"centres": np.eye(3), "classes": 4}, "has 3 classes"),
+        ({"centres": np.eye(255, 3)}, "at most 254"),
         ({"components": 5}, "only 3 bands"),
     ],
 )
@@ -82,6 +83,8 @@ def test_a_model_refuses_other_bands_and_other_settings(holed):
         model.predict(holed[:2])
     with pytest.raises(InputError, match="Fit again"):
         model.predict(holed, window=5)
+    with pytest.raises(InputError, match="Fit again"):
+        model.predict(holed, classes=4)
 
 
 @pytest.mark.parametrize(

@@ -198,3 +198,14 @@ def test_exact_mode_renumbers_classes_that_pass_one_another():
 
     assert_allclose(settled.model.centres, [[10.1, 0], [0, 10.5]], atol=0.01)
     assert_array_equal(settled.label(mosaic.grid.box).labels[0], 2 - truth)
+
+
+def test_neighbours_outvote_noise_of_a_single_grey_level():
+    image, truth = grey_scene(0, sigma=0.06)
+
+    assert error(fuzzyseg.segment(np.rint(5 * image).astype(np.uint8), 4).labels, truth) < 1
+
+
+def test_fuzziness_beyond_the_weights_range_is_pointed_out(holed):
+    assert not fuzzyseg.fit(holed, 3, method="fcm", fuzziness=2.5).notes
+    assert "Lower it" in fuzzyseg.fit(holed, 3, method="fcm", fuzziness=60).notes[-1]

@@ -12,6 +12,9 @@ from fuzzyseg.kernels import formulas
 RUN = 512
 """Pixels handled at a time, so that a few planes of them stay in the first-level cache."""
 
+# Counting references to each row's view (`_nrt`) costs more than a short row.
+_LEAN: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
 inline = numba.njit(inline="always")
 
 
@@ -19,14 +22,8 @@ def kernel(function: Callable[..., Any], *, reorder_sums: bool = False) -> Any:
     """Compile on first use, and cache on disk. Kernels allocate nothing: callers pass buffers."""
     # The name is part of the cache's file name, so editing a formula compiles afresh.
     function.__qualname__ += f"_{formulas.DIGEST[:8]}"
-    return numba.njit(
-        cache=True,
-        nogil=True,
-        error_model="numpy",
-        fastmath=formulas.MATH | {"reassoc"} if reorder_sums else formulas.MATH,
-        no_cfunc_wrapper=True,
-        _nrt=False,  # Counting references to each row's view costs more than a short row.
-    )(function)
+    math_flags = formulas.MATH | {"reassoc"} if reorder_sums else formulas.MATH
+    return numba.njit(function, cache=True, nogil=True, fastmath=math_flags, **_LEAN)
 
 
 def summing_kernel(function: Callable[..., Any]) -> Any:

@@ -61,7 +61,7 @@ def _accumulate(
     shifts: np.ndarray,
     scatters: np.ndarray,
     work: np.ndarray,
-) -> float:
+) -> f32:
     bands = len(values)
     tail = f32(0.5) * (freedom + f32(bands))
     weight, pulled = work[-1], work[-2]
