@@ -157,7 +157,7 @@ def files() -> None:
             command = [sys.executable, "-m", "fuzzyseg", "run", str(path), "--out", str(out)]
             command += ["--classes=5", f"--workers={workers}", f"--device={device}", *settings]
             started = time.perf_counter()
-            subprocess.run(command, check=True, capture_output=True)
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
             seconds = time.perf_counter() - started
             with rasterio.open(out / "labels.tif") as labels:
                 found = labels.read(1)

@@ -67,7 +67,7 @@ def test_both_devices_offer_the_same_functions(gpu):
 def test_flat_sweeps(gpu, flat, rule, windows, has_gpu):
     repeats = {WIDE: 1, SMALL: 9 if has_gpu else 3}
     stencils = sum(((flat.stencil(shape, rule),) * repeats[shape] for shape in windows), ())
-    schedule = Schedule(rule, stencils, pooled=rule.family == Family.GIBBS)
+    schedule = Schedule(rule, stencils, pooled=bool(stencils) and rule.family == Family.GIBBS)
     both_sweep(gpu, 3 * flat.planes(3) + 1, flat.valid, schedule)
 
 

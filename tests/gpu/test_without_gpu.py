@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -38,7 +39,8 @@ def refusal(tmp_path, **environment):
 )
 def test_the_command_says_what_to_install(tmp_path, cupy, advice):
     (tmp_path / "cupy.py").write_text(cupy)
-    (tmp_path / "numba_cuda.py").touch()
+    if not find_spec("numba_cuda"):
+        (tmp_path / "numba_cuda.py").touch()
     assert advice in refusal(tmp_path, PYTHONPATH=os.pathsep.join([str(tmp_path), *sys.path]))
 
 

@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,9 @@ _DIGEST = hashlib.sha256(formulas.DIGEST.encode() + _SOURCES).hexdigest()
 # The sample is small on purpose.
 warnings.filterwarnings("ignore", r".*Grid size \d+ will likely result in GPU under-utilization")
 
+# Numba loads a kernel on its first launch, and two threads doing so at once corrupt memory.
+_launching = Lock()
+
 device_function = cuda.jit(device=True, fastmath=True)
 
 
@@ -41,7 +45,8 @@ def kernel(function: Callable[..., None]) -> Any:
 def launch(compiled: Any, blocks: Shape, threads: Shape, *arguments: Any) -> None:
     """Queue a kernel behind the work that CuPy has queued for this thread."""
     stream = cuda.external_stream(cupy.cuda.get_current_stream().ptr or LEGACY_STREAM)
-    compiled[blocks, threads, stream](*arguments)
+    with _launching:
+        compiled[blocks, threads, stream](*arguments)
 
 
 def launch_over(compiled: Any, items: int, *arguments: Any) -> None:
