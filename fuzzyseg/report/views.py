@@ -69,9 +69,8 @@ class View:
     def probes(self) -> np.ndarray:
         """(band, pixel) values of the picture, evenly spread over its data."""
         places = np.flatnonzero(self.valid)
-        return self.picture[
-            :, *np.unravel_index(places[:: len(places) // PROBES + 1], self.valid.shape)
-        ]
+        z, y, x = np.unravel_index(places[:: len(places) // PROBES + 1], self.valid.shape)
+        return self.picture[:, z, y, x]
 
     def upright(self, values: np.ndarray) -> np.ndarray:
         """As (…, row, column). A body has its head, or else its face, up, and its right right."""

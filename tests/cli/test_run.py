@@ -1,3 +1,5 @@
+import csv
+import json
 import subprocess
 import sys
 
@@ -5,6 +7,7 @@ import numpy as np
 import pytest
 
 from fuzzyseg.cli import main
+from fuzzyseg.core.spreadsheet import write_csv
 from tests.jobs.scenes import true_classes, write_raster, write_scene
 
 HUGE = """<VRTDataset rasterXSize="200000" rasterYSize="200000">
@@ -75,6 +78,21 @@ def test_bad_input_exits_with_2_and_leaves_no_map(fuzzyseg, tmp_path, arguments,
     assert (status, output) == (2, "")
     assert named in messages
     assert not list(tmp_path.glob("out/[!.]*"))
+
+
+def test_checked_points_give_areas_with_intervals(fuzzyseg, tmp_path):
+    fuzzyseg("run scene.tif --out out --classes 3 --set output.points=30")
+    with (tmp_path / "out/points.csv").open(encoding="utf-8-sig") as file:
+        points = list(csv.DictReader(file))
+    for point in points:
+        point["truth"] = f"kind {true_classes()[int(point['row']), int(point['column'])]}"
+    write_csv(tmp_path / "checked.csv", points)
+    _, output, _ = fuzzyseg("run scene.tif --out out --classes 3 --truth checked.csv")
+
+    areas = json.loads((tmp_path / "out/metrics.json").read_text())["adjusted_areas"]["classes"]
+    printed = " ".join(output.split())
+    assert len(areas) == 3
+    assert all("{name} {area:.2f} ± {margin:.2f}".format_map(each) in printed for each in areas)
 
 
 def test_a_dry_run_plans_a_huge_mosaic_without_reading_it(fuzzyseg, tmp_path, monkeypatch):
