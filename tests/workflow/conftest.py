@@ -6,6 +6,7 @@ import pytest
 
 from fuzzyseg.jobs.project.creation import create_project
 from tests.io.test_remote import bucket  # noqa: F401
+from tests.workflow.shell import free_port
 
 
 @pytest.fixture(scope="package", autouse=True)
@@ -37,7 +38,8 @@ def server_address(newcomer):
     from flows.server import prefect_server
     from prefect.settings import PREFECT_API_URL  # isort: skip
 
-    with prefect_server(None):
+    # Not the usual port, for which parallel test runs would race.
+    with prefect_server(free_port()):
         yield PREFECT_API_URL.value()
 
 

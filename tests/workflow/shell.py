@@ -1,6 +1,7 @@
 """Commands, as a user would type them in a project."""
 
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,11 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 SCRIPTS = Path(sys.executable).parent
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def attempt(*command, **environment):

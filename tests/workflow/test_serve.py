@@ -1,6 +1,5 @@
 import os
 import signal
-import socket
 import subprocess
 import sys
 from contextlib import suppress
@@ -14,12 +13,11 @@ import pytest
 from fuzzyseg.core.errors import InputError
 from tests.workflow.api import Api
 from tests.workflow.scenes import add_scene, table_in
-from tests.workflow.shell import git
+from tests.workflow.shell import free_port, git
 
 
 def test_a_real_server_fires_a_run_that_picks_up_a_new_scene(project, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     add_scene(Path("data/scenes/first.tif"))
     command = [sys.executable, "-m", "flows.serve", "--interval", "3", "--port", str(port)]
     settings = {"PREFECT_HOME": str(tmp_path / "prefect"), "PREFECT_RUNNER_POLL_FREQUENCY": "2"}
