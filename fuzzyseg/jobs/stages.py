@@ -18,6 +18,7 @@ from fuzzyseg.export import export_map
 from fuzzyseg.export.table import write_class_table
 from fuzzyseg.jobs.hashing import hash_stream
 from fuzzyseg.jobs.job import MODEL, POINTS, REPORT, TABLE, Job, check_class_settings, logger
+from fuzzyseg.jobs.memory import return_free_memory
 from fuzzyseg.jobs.outputs import METRICS, RECORD
 from fuzzyseg.jobs.result_zarr import GENERATOR, RESULT, moved_to, write_result
 from fuzzyseg.jobs.saved import Fit
@@ -91,6 +92,7 @@ def segment(job: Job) -> None:
     journal.drop_damaged(job.runner)
     job.digest = label_mosaic(job.labeller, job.raw, job.runner, journal)
     job.tell(*job.mosaic.notes, *job.digest.notes)
+    return_free_memory()
 
 
 @timed
