@@ -14,7 +14,7 @@ class Block:
     """Pixels in memory. Nobody writes into them: they may be the caller's own array."""
 
     values: np.ndarray
-    """(band, z, y, x), of any real dtype. Where `valid` is false they mean nothing, NaN included."""
+    """(band, z, y, x), of any real dtype. Where `valid` is false they may be anything."""
     valid: np.ndarray
     """(z, y, x) booleans: true where every band holds finite data."""
 

@@ -1,4 +1,4 @@
-"""Settings for a process that is ours alone, such as a command. A library call leaves them be."""
+"""How this process collects garbage and keeps freed memory."""
 
 import atexit
 import ctypes
@@ -6,15 +6,22 @@ import gc
 import platform
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
+_glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def tune_process() -> None:
+    """For a process that is ours alone, such as a command. A library call leaves these be."""
     # Collecting among the libraries' objects, on import and at exit, is a quarter of a small run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    if platform.libc_ver()[0] == "glibc":
+    if _glibc:
         # Otherwise each tile's memory goes back to the system, which zeroes it for the next.
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_ARENA_MAX, 1)
-        mallopt(M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(M_TRIM_THRESHOLD, 256 << 20)
+        _glibc.mallopt(M_ARENA_MAX, 1)
+        _glibc.mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        _glibc.mallopt(M_TRIM_THRESHOLD, 256 << 20)
+
+
+def return_free_memory() -> None:
+    """malloc keeps what the tiles freed, and later stages would load their libraries on top."""
+    if _glibc:
+        _glibc.malloc_trim(0)

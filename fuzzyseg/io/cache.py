@@ -15,7 +15,7 @@ import numpy as np
 
 from fuzzyseg.io.lease import RELEASERS
 
-MEMORY_BYTES = 48 << 20
+MEMORY_BYTES = 40 << 20
 RETIRED_BYTES = 8 << 20
 DISK_BYTES = 1 << 30
 SEGMENT_BYTES = 128 << 20

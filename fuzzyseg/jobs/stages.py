@@ -12,13 +12,13 @@ from typing import Any
 
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.legend import Legend
+from fuzzyseg.core.process import return_free_memory
 from fuzzyseg.evaluate import Spectra, measure_classes, score
 from fuzzyseg.evaluate.points import write_points
 from fuzzyseg.export import export_map
 from fuzzyseg.export.table import write_class_table
 from fuzzyseg.jobs.hashing import hash_stream
 from fuzzyseg.jobs.job import MODEL, POINTS, REPORT, TABLE, Job, check_class_settings, logger
-from fuzzyseg.jobs.memory import return_free_memory
 from fuzzyseg.jobs.outputs import METRICS, RECORD
 from fuzzyseg.jobs.result_zarr import GENERATOR, RESULT, moved_to, write_result
 from fuzzyseg.jobs.saved import Fit
