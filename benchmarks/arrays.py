@@ -9,7 +9,7 @@ import fuzzyseg
 from benchmarks.measure import best_time
 from benchmarks.scenes import error, spectral_scene
 
-CASES = [(1024, 1, 3), (1024, 4, 5), (1500, 7, 7), (2240, 3, 4), (1024, 13, 9)]
+CASES = [(1024, 1, 3), (1024, 4, 5), (1024, 13, 9), (1500, 7, 7), (2240, 3, 4)]
 """Side, bands and classes."""
 
 
@@ -22,8 +22,11 @@ def tribble(points, classes):
 
 
 def scikit_fuzzy(points, classes):
-    """Its tolerance is on the norm of all memberships, so it is scaled to stop at 0.001 each."""
-    tolerance = 1e-3 * np.sqrt(len(points) * classes)
+    """Its tolerance is on the norm of all memberships, so it is scaled to stop at 1e-5 each.
+
+    Any looser, and it stops before its random start has come apart.
+    """
+    tolerance = 1e-5 * np.sqrt(len(points) * classes)
     return skfuzzy.cmeans(points.T, classes, 2, tolerance, 100, seed=0)[1].argmax(axis=0)
 
 
@@ -47,8 +50,9 @@ def compare(side, bands, classes):
         "`KMeans`": theirs(kmeans, 3),
         "`fcm`": ours("fcm"),
         "tribble": theirs(tribble, 1),
-        "scikit-fuzzy": theirs(scikit_fuzzy, 1),
     }
+    if side <= 1024:  # It would take minutes on the others.
+        runs["scikit-fuzzy"] = theirs(scikit_fuzzy, 1)
     return {
         "Pixels, bands, classes": f"{side}², {bands}, {classes}",
         **{name: f"{took:.3f} s ({wrong:.1f}%)" for name, (took, wrong) in runs.items()},
