@@ -19,7 +19,7 @@ def publish(name, rows):
     table = markdown(rows)
     print(table)
     place = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    PAGE.write_text(place.sub(lambda _: table, PAGE.read_text("utf-8")), "utf-8")
+    PAGE.write_text(place.sub(lambda _: table, PAGE.read_text("utf-8"), count=1), "utf-8")
 
 
 def _cell(value):

@@ -52,7 +52,7 @@ def report(tmp_path):
     return run
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not on the PATH")
