@@ -10,7 +10,7 @@ from fuzzyseg.kernels.formulas import Family, Rule
 from fuzzyseg.methods.base import Classes, Field
 from fuzzyseg.methods.iterative import IterativeMethod
 from fuzzyseg.preprocess.step import Place
-from fuzzyseg.preprocess.windows import weighted_mean
+from fuzzyseg.preprocess.windows import gaussian_taps, weighted_mean
 
 BETA = 4.0
 
@@ -38,11 +38,6 @@ class Smooth(IterativeMethod):
         return beta * classes.variance / (self.settings.alpha or 1.0)
 
     def prepare(self, block: Block, place: Place) -> Field:
-        taps = [
-            np.exp(-0.5 * (np.arange(-reach, reach + 1) / (self.settings.sigma_mean / step)) ** 2)
-            if reach
-            else np.ones(1)
-            for reach, step in zip(self.window_reach, self.grid.steps, strict=True)
-        ]
+        taps = gaussian_taps(self.settings.sigma_mean, self.grid, self.window_reach)
         blurred = weighted_mean(block.values, block.valid, taps)
         return replace(super().prepare(block, place), pull=blurred)

@@ -51,13 +51,13 @@ def gaussian_reach(sigma: float, grid: Grid) -> Triple:
     return grid.reach(math.ceil(GAUSSIAN_EXTENT * sigma))
 
 
-def gaussian_taps(sigma: float, grid: Grid) -> list[np.ndarray]:
+def gaussian_taps(sigma: float, grid: Grid, reach: Triple | None = None) -> list[np.ndarray]:
     """Weights along z, y and x that peak at 1. `sigma` counts the grid's finest pixels."""
     return [
         np.exp(-0.5 * (np.arange(-radius, radius + 1) / (sigma / step)) ** 2)
         if radius
         else np.ones(1)
-        for radius, step in zip(gaussian_reach(sigma, grid), grid.steps, strict=True)
+        for radius, step in zip(reach or gaussian_reach(sigma, grid), grid.steps, strict=True)
     ]
 
 

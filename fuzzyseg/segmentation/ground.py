@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fuzzyseg.core.box import NO_REACH, Triple
+from fuzzyseg.kernels.cpu.compiling import as_planes
 from fuzzyseg.methods.base import Classes, Field, Method
 from fuzzyseg.preprocess.sample import Sample
 from fuzzyseg.preprocess.scaling import Scaling
@@ -50,7 +51,7 @@ class Ground:
         if len(self._counted) < 2 * DRAFT_PIXELS_PER_PROBE * len(self.probes):
             return self.whole
         if pointwise and field.surcharge is None and len(field.values) in HISTOGRAM_BINS:
-            return histogram(np.take(_flat(field.values), self._counted, axis=1))
+            return histogram(np.take(as_planes(field.values), self._counted, axis=1))
         thinning = math.sqrt(len(self._counted) / (DRAFT_PIXELS_PER_PROBE * len(self.probes)))
         windows = _windows(self.whole, round(DRAFT_WINDOW * thinning))
         # Valid pixels can lie in a lattice of their own, which the windows miss.
@@ -66,7 +67,7 @@ class Ground:
         return self._counted[np.random.default_rng(self.seed).integers(edges[:-1], edges[1:])]
 
     def at_probes(self, planes: np.ndarray) -> np.ndarray:
-        return np.take(_flat(planes), self.probes, axis=1)
+        return np.take(as_planes(planes), self.probes, axis=1)
 
     @cached_property
     def points(self) -> np.ndarray:
@@ -153,7 +154,3 @@ def _windows(pixels: Pixels, period: int) -> Pixels:
     parts = {name: cut(part) for name, part in vars(pixels.field).items() if part is not None}
     parts["valid"] &= inside
     return Pixels(Field(**parts), cut(pixels.counts) * inside)
-
-
-def _flat(planes: np.ndarray) -> np.ndarray:
-    return planes.reshape(len(planes), -1)
