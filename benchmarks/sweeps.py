@@ -46,8 +46,7 @@ def sweep_seconds(image, **options):
         labeller.read(mosaic.grid.box)[1],
     )
     costs = method.costs(field, classes)
-    out = costs.copy()
-    return best_time(lambda: method.sweep(field, classes, costs, out=out), 9)[0] / SWEEPS
+    return best_time(lambda: method.sweep(field, classes, costs), 9)[0] / SWEEPS
 
 
 def rows():

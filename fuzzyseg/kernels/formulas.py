@@ -6,17 +6,16 @@ normalised. The methods differ only in their `Rule`.
 """
 
 import hashlib
+from collections.abc import Callable
 from enum import IntEnum
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
+from numba import types
+from numba.extending import overload, register_jitable
 
 f32 = np.float32
-
-# Numba's cache misses edits to callees in other files, so kernels carry this in their names.
-DIGEST = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
 
 # No reassociation or approximate division: a pixel must round alike wherever it is in a tile.
 MATH = {"contract", "nnan", "ninf", "nsz"}
@@ -28,6 +27,12 @@ LN_2 = f32(0.6931471805599453)
 TINY = f32(1e-30)
 FARTHEST = f32(1e6)
 LOWEST_POWER = f32(-60)
+
+
+def digest_with(folder: Path) -> str:
+    """For kernels' names, as Numba's cache misses edits to callees in other files."""
+    paths = sorted([*Path(__file__).parent.glob("*.py"), *folder.glob("*.py")])
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:8]
 
 
 class Family(IntEnum):
@@ -57,6 +62,29 @@ class Rule(NamedTuple):
         return 1 / max(self.fuzziness - 1, 1e-9)
 
 
+def _conversion(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Compiled for plain numbers only. The CPU's lanes bring their own."""
+    overload(function, strict=False, jit_options={"forceinline": True})(
+        lambda x: function if isinstance(x, types.Number) else None
+    )
+    return function
+
+
+@_conversion
+def bits_of(x: f32) -> np.int32:
+    return f32(x).view(np.int32)
+
+
+@_conversion
+def from_bits(x: np.int32) -> f32:
+    return np.int32(x).view(f32)
+
+
+@_conversion
+def as_float(x: np.int32) -> f32:
+    return f32(np.int32(x))
+
+
 @formula
 def exp2(x: f32) -> f32:
     """2^x to six digits, floored at 2^−60 to keep clear of slow denormals.
@@ -68,19 +96,19 @@ def exp2(x: f32) -> f32:
     t = x - (shifted - f32(12582912))
     tail = f32(0.05550713) + t * (f32(0.009675541) + t * f32(0.001327647))
     fraction = f32(1) + t * (f32(0.6931470) + t * (f32(0.2402212) + t * tail))
-    return fraction * np.int32((f32(shifted).view(np.int32) + 127) << 23).view(f32)
+    return from_bits(bits_of(fraction) + (bits_of(shifted) << 23))
 
 
 @formula
 def log2(x: f32) -> f32:
     """log2 of a non-negative number to six digits, exact at 1."""
-    bits = f32(x).view(np.int32)
-    whole = np.int32(bits - 0x3F3504F3) >> 23  # Leaves a mantissa in [√½, √2).
-    mantissa = np.int32(bits - (whole << 23)).view(f32)
+    bits = bits_of(x)
+    whole = (bits - 0x3F3504F3) >> 23  # Leaves a mantissa in [√½, √2).
+    mantissa = from_bits(bits - (whole << 23))
     t = (mantissa - f32(1)) / (mantissa + f32(1))
     square = t * t
     series = f32(2.8853913) + square * (f32(0.9614706) + square * f32(0.5989738))
-    return f32(np.int32(whole)) + t * series
+    return as_float(whole) + t * series
 
 
 @formula

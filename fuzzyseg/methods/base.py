@@ -10,6 +10,7 @@ from fuzzyseg.core.box import NO_REACH, Triple, add_reaches
 from fuzzyseg.core.grid import Grid
 from fuzzyseg.core.mosaic import Block
 from fuzzyseg.kernels import kernels_for
+from fuzzyseg.kernels.coefficients import Pricing
 from fuzzyseg.kernels.formulas import Family, Rule
 from fuzzyseg.kernels.schedule import Schedule
 from fuzzyseg.kernels.sums import ClassSums
@@ -74,11 +75,18 @@ class Method:
     """The sweep counts that `auto` chooses from, a round of fitting apart."""
     learns_shapes: ClassVar[bool] = False
     """Whether its classes have covariances."""
+    softens: ClassVar[bool] = False
+    """Whether the memberships that it reports are at twice the temperature of its own."""
 
     @property
     def filters(self) -> bool:
         """Whether `prepare` reads the pixels, which it does on the host."""
         return self.filter_reach != NO_REACH
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether labelling needs nothing from `prepare`, and at most softening from `finish`."""
+        return not self.filters
 
     @property
     def radius(self) -> int:
@@ -115,27 +123,29 @@ class Method:
         """Classes to start from. (band, point) values and their classes can give them shapes."""
         return Classes(centres)
 
+    def pricing(self, classes: Classes) -> Pricing:
+        return Pricing.by_distance(classes.centres)
+
     def costs(self, field: Field, classes: Classes) -> np.ndarray:
         """(class, z, y, x): each pixel's own cost."""
-        costs = kernels_for(self.device).distances(field.values, classes.centres)
+        costs = kernels_for(self.device).costs(field.values, self.pricing(classes))
         if field.surcharge is not None:
             costs += field.surcharge
         return costs
 
+    def strength(self, classes: Classes) -> float:
+        """A factor on the schedule's weights that is only known once the classes are."""
+        return 1.0
+
     def sweep(
-        self,
-        field: Field,
-        classes: Classes,
-        costs: np.ndarray,
-        start: np.ndarray | None = None,
-        out: np.ndarray | None = None,
+        self, field: Field, classes: Classes, costs: np.ndarray, start: np.ndarray | None = None
     ) -> np.ndarray:
         """Memberships from the costs. Given a `start`, take one round of fitting further."""
-        return kernels_for(self.device).sweep(costs, field.valid, self.schedule, out=out)
+        return kernels_for(self.device).sweep(costs, field.valid, self.schedule)
 
     def finish(self, memberships: np.ndarray, field: Field) -> np.ndarray:
         """The memberships that are reported, from those that fitting uses."""
-        return memberships
+        return kernels_for(self.device).soften(memberships) if self.softens else memberships
 
     def sums(
         self,
@@ -148,7 +158,7 @@ class Method:
     ) -> ClassSums:
         pull = field.values if field.pull is None else field.pull
         return kernels_for(self.device).class_sums(
-            pull, counts, memberships, previous, costs, classes.centres, self.rule
+            pull, counts, memberships, previous, costs, self.pricing(classes), self.rule
         )
 
     def update(self, classes: Classes, sums: ClassSums) -> Classes:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fuzzyseg.kernels import kernels_for
-from fuzzyseg.methods.base import Classes, Field
+from fuzzyseg.kernels.coefficients import Pricing
+from fuzzyseg.methods.base import Classes
 from fuzzyseg.methods.iterative import IterativeMethod
 
 
@@ -13,6 +13,5 @@ class Flicm(IterativeMethod):
     def weights(self, distances: np.ndarray) -> np.ndarray:
         return 1 / (1 + distances)
 
-    def costs(self, field: Field, classes: Classes) -> np.ndarray:
-        squared = self.settings.distance == "squared"
-        return kernels_for(self.device).distances(field.values, classes.centres, squared=squared)
+    def pricing(self, classes: Classes) -> Pricing:
+        return Pricing.by_distance(classes.centres, self.settings.distance == "squared")

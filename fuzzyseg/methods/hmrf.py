@@ -6,10 +6,10 @@ A pixel's own cost is −ln of a Student-t density, and each sweep is a mean-fie
 
 import numpy as np
 
-from fuzzyseg.kernels import kernels_for
+from fuzzyseg.kernels.coefficients import Pricing
 from fuzzyseg.kernels.formulas import Family, Rule
 from fuzzyseg.kernels.sums import ClassSums
-from fuzzyseg.methods.base import Classes, Field
+from fuzzyseg.methods.base import Classes
 from fuzzyseg.methods.iterative import SWEEPS_PER_ROUND, IterativeMethod
 
 BETA = 1.0
@@ -28,6 +28,8 @@ class Hmrf(IterativeMethod):
     tolerance = 5e-3
     auto_sweeps = range(4, 13, SWEEPS_PER_ROUND)
     learns_shapes = True
+    # Neighbours echo one another, so their votes overstate the evidence. It counts by half.
+    softens = True
 
     @property
     def rule(self) -> Rule:
@@ -47,28 +49,8 @@ class Hmrf(IterativeMethod):
         scatters = np.array([gap @ gap.T for gap in gaps])
         return _shaped(centres, scatters, sizes, _rounding(points, len(centres)))
 
-    def costs(self, field: Field, classes: Classes) -> np.ndarray:
-        return kernels_for(self.device).student_costs(
-            field.values, classes.centres, classes.whiteners, classes.floors, FREEDOM
-        )
-
-    def finish(self, memberships: np.ndarray, field: Field) -> np.ndarray:
-        """Neighbours echo one another, so their votes overstate the evidence. Count it by half."""
-        return kernels_for(self.device).soften(memberships)
-
-    def sums(
-        self,
-        field: Field,
-        classes: Classes,
-        counts: np.ndarray,
-        memberships: np.ndarray,
-        previous: np.ndarray,
-        costs: np.ndarray,
-    ) -> ClassSums:
-        pixels = field.values, counts, memberships, previous, costs
-        return kernels_for(self.device).class_sums(
-            *pixels, classes.centres, self.rule, classes.floors, FREEDOM
-        )
+    def pricing(self, classes: Classes) -> Pricing:
+        return Pricing.by_density(classes.centres, classes.whiteners, classes.floors, FREEDOM)
 
     def update(self, classes: Classes, sums: ClassSums) -> Classes:
         centres = super().update(classes, sums).centres

@@ -26,10 +26,6 @@ class IterativeMethod(Method):
         """The weight of each neighbour's message; a pixel that is none is infinitely far."""
         raise NotImplementedError
 
-    def strength(self, classes: Classes) -> float:
-        """A factor on all the weights that is only known once the classes are."""
-        return 1.0
-
     @property
     def adaptive(self) -> bool:
         return self.settings.window_mode == "adaptive"
@@ -62,14 +58,11 @@ class IterativeMethod(Method):
         classes: Classes,
         costs: np.ndarray,
         start: np.ndarray | None = None,
-        out: np.ndarray | None = None,
     ) -> np.ndarray:
         schedule = self.schedule if start is None else self.round
         schedule = schedule.times(self.strength(classes))
         gate = None if field.slope is None else _flatness(field.slope, classes.centres)
-        return kernels_for(self.device).sweep(
-            costs, field.valid, schedule, start=start, gate=gate, out=out
-        )
+        return kernels_for(self.device).sweep(costs, field.valid, schedule, start=start, gate=gate)
 
     @cached_property
     def round(self) -> Schedule:

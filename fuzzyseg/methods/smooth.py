@@ -30,6 +30,11 @@ class Smooth(IterativeMethod):
         z, y, x = map(max, self.window_reach, super().filter_reach)
         return z, y, x
 
+    @property
+    def is_direct(self) -> bool:
+        """The blurred image only moves centres."""
+        return not self.adaptive
+
     def weights(self, distances: np.ndarray) -> np.ndarray:
         return np.exp(-0.5 * (distances / self.settings.sigma_space) ** 2)
 

@@ -7,6 +7,7 @@ import numpy as np
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.mosaic import Block
 from fuzzyseg.kernels import kernels_for
+from fuzzyseg.kernels.coefficients import Scale
 from fuzzyseg.kernels.formulas import FARTHEST
 from fuzzyseg.params.clustering import NormalizeParams
 from fuzzyseg.preprocess.step import Place, Step
@@ -42,15 +43,11 @@ class Scaling(Step):
     def apply(self, block: Block, place: Place, device: str = "cpu") -> Block:
         kernels = kernels_for(device)
         valid = kernels.to_device(block.valid)
-        values = kernels.scale(
-            kernels.to_device(block.values),
-            valid,
-            np.array(self.offsets),
-            np.array(self.factors),
-            self._limits,
-            None if self.components is None else np.array(self.components),
-        )
-        return Block(values, valid)
+        how = self.for_kernels(block.values.dtype)
+        return Block(kernels.scale(kernels.to_device(block.values), valid, how), valid)
+
+    def for_kernels(self, dtype: np.dtype) -> Scale:
+        return Scale.of(dtype, self.offsets, self.factors, self._limits, self.components or ())
 
     def forward(self, points: np.ndarray) -> np.ndarray:
         """Rows of band values as they are clustered."""

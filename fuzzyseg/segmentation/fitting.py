@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fuzzyseg.kernels import cpu
+from fuzzyseg.kernels.cpu.pixelwise import distances
 from fuzzyseg.methods.base import Classes, Method
 from fuzzyseg.segmentation import starts
 from fuzzyseg.segmentation.ground import Ground, as_pixels
@@ -97,11 +97,11 @@ def _warmed_by_fcm(ground: Ground, start: np.ndarray, count: int) -> np.ndarray:
         Classes(cluster_means(points, start, count)),
         fcm.settings.max_rounds,
     )
-    return cpu.distances(points, warm.classes.centres).argmin(axis=0)
+    return distances(points, warm.classes.centres).argmin(axis=0)
 
 
 def _around(ground: Ground, centres: np.ndarray) -> Classes:
-    nearest = cpu.distances(ground.calm_points, centres).argmin(axis=0)
+    nearest = distances(ground.calm_points, centres).argmin(axis=0)
     return ground.method.first_classes(centres, ground.points, nearest)
 
 
@@ -109,7 +109,7 @@ def _reseeded(ground: Ground, classes: Classes, collapsed: list[int]) -> Classes
     """Each collapsed centre moves to the sample pixel that is furthest from all the others."""
     centres, field = classes.centres.copy(), ground.whole.field
     for index in collapsed:
-        gaps = cpu.distances(field.values, centres).min(axis=0) * ground.whole.counts
+        gaps = distances(field.values, centres).min(axis=0) * ground.whole.counts
         centres[index] = field.values.reshape(len(field.values), -1)[:, gaps.argmax()]
     return _around(ground, centres)
 

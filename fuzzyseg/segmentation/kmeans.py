@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fuzzyseg.kernels import cpu
 from fuzzyseg.kernels.cpu.compiling import summing_kernel
+from fuzzyseg.kernels.cpu.pixelwise import distances
 from fuzzyseg.kernels.formulas import f32
 
 ROUNDS = 30
@@ -12,11 +12,11 @@ ROUNDS = 30
 def seed_centres(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Greedy k-means++ (Arthur and Vassilvitskii 2007) on (band, point) float32 values."""
     chosen = [int(rng.integers(points.shape[1]))]
-    nearest = cpu.distances(points, points[:, chosen].T)[0]
+    nearest = distances(points, points[:, chosen].T)[0]
     for _ in range(1, count):
         odds = np.cumsum(nearest, dtype=np.float64)
         tried = np.searchsorted(odds, rng.random(2 + int(np.log(count))) * odds[-1])
-        left = np.minimum(cpu.distances(points, points[:, tried].T), nearest)
+        left = np.minimum(distances(points, points[:, tried].T), nearest)
         best = left.sum(axis=1).argmin()
         chosen.append(tried[best])
         nearest = left[best]

@@ -9,8 +9,9 @@ import numpy as np
 from fuzzyseg.core.box import Box, Triple, add_reaches
 from fuzzyseg.core.mosaic import Block, Mosaic
 from fuzzyseg.kernels import kernels_for
+from fuzzyseg.kernels.cpu.labelling import label_by_lines
 from fuzzyseg.methods import method_for
-from fuzzyseg.methods.base import Field, Method
+from fuzzyseg.methods.base import Classes, Field, Method
 from fuzzyseg.preprocess.step import Place, apply_steps
 from fuzzyseg.segmentation.model import FittedModel
 from fuzzyseg.tiling.layers import Layer
@@ -42,6 +43,10 @@ class Labeller:
         return method_for(self.model.settings, self.mosaic.grid, self.device)
 
     @cached_property
+    def learnt(self) -> Classes:
+        return self.model.learnt
+
+    @cached_property
     def halo(self) -> Triple:
         reaches = (step.reach(self.mosaic.grid) for step in self.model.steps)
         return add_reaches(*reaches, self.method.halo)
@@ -52,14 +57,16 @@ class Labeller:
         model, bands = self.model, len(self.model.band_names)
         stored = -(-bands * self.mosaic.dtype.itemsize // 4)
         stepped = 4 * max(bands, len(model.scaling.offsets)) if model.steps else 0
+        if self._takes_one_pass:
+            return 2 * stored + stepped + model.classes + 3
         scaled = model.scaled_centres.shape[1] * (5 if self.method.filters else 1)
-        copies = 4 if model.settings.exact or self.method.filters else 1
+        copies = 4 if model.settings.exact or self.method.filters else 2
         return 2 * stored + stepped + scaled + copies * model.classes + 3
 
     def label(self, box: Box) -> LabelledTile:
         kernels = kernels_for(self.device)
         padded, block = self._pixels(box)
-        inside, learnt = box.within(padded), self.model.learnt
+        inside, learnt = box.within(padded), self.learnt
         own = Block(block.values[:, *inside], block.valid[inside])
         if not own.valid.any():
             zeros = kernels_for(self.home).zeros
@@ -67,13 +74,34 @@ class Labeller:
             return LabelledTile(
                 zeros(box.shape, np.uint8), zeros(box.shape, np.float32), memberships, own
             )
+        if self._takes_one_pass:
+            return LabelledTile(*self._in_one_pass(block, padded, inside), own)
         field = self._field(block, padded)
         start = None if self.settled is None else kernels.to_device(self.settled[padded])
-        costs = self.method.costs(field, learnt)
-        swept = self.method.sweep(field, learnt, costs, start=start, out=costs)
+        swept = self.method.sweep(field, learnt, self.method.costs(field, learnt), start)
         memberships = self.method.finish(swept, field)
         labels, confidence = map(self.sent_home, kernels.decide(memberships, inside))
         return LabelledTile(labels, confidence, memberships[:, *inside], own)
+
+    @property
+    def _takes_one_pass(self) -> bool:
+        return self.device == "cpu" and self.method.is_direct and self.settled is None
+
+    def _in_one_pass(
+        self, block: Block, box: Box, inside: Box
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        model, method = self.model, self.method
+        if model.steps:
+            block = apply_steps(model.steps, block, Place.of(self.mosaic.grid, box))
+        return label_by_lines(
+            block.values,
+            block.valid,
+            model.scaling.for_kernels(block.values.dtype),
+            method.pricing(self.learnt),
+            method.schedule.times(method.strength(self.learnt)),
+            method.softens,
+            inside,
+        )
 
     def sent_home(self, result: np.ndarray) -> np.ndarray:
         return result if self.home == self.device else kernels_for(self.device).to_host(result)
@@ -99,7 +127,7 @@ class Labeller:
     def costs(self, box: Box) -> np.ndarray:
         """Each pixel's own cost in each class, without its neighbours' say."""
         padded, field = self.read(box)
-        costs = self.method.costs(field, self.model.learnt)
+        costs = self.method.costs(field, self.learnt)
         return kernels_for(self.device).to_host(costs[:, *box.within(padded)])
 
     def memberships(self, box: Box, window: int | None = None) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fuzzyseg.kernels import cpu
+from fuzzyseg.kernels.cpu.pixelwise import distances
 from fuzzyseg.segmentation.ground import Ground
 from fuzzyseg.segmentation.kmeans import best_kmeans, cluster_means
 from fuzzyseg.segmentation.verdict import BOUNDARY_COST
@@ -23,7 +23,7 @@ def merged_start(ground: Ground, count: int, rng: np.random.Generator) -> np.nda
     centres = cluster_means(calm[:, even], clusters, 2 * count + 2)
 
     def nearest(points: np.ndarray) -> np.ndarray:
-        return cpu.distances(points, centres).argmin(axis=0)
+        return distances(points, centres).argmin(axis=0)
 
     contacts = np.zeros((len(centres), len(centres)))
     for beside in ground.calm_neighbours:

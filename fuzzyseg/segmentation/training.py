@@ -11,7 +11,7 @@ from fuzzyseg.core.box import Triple, add_reaches
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.grid import Grid
 from fuzzyseg.core.mosaic import Mosaic
-from fuzzyseg.kernels import cpu
+from fuzzyseg.kernels.cpu.pixelwise import distances
 from fuzzyseg.methods import method_for
 from fuzzyseg.params import Params
 from fuzzyseg.params.clustering import SegmentParams
@@ -158,7 +158,7 @@ class Training:
             return ground.scaling.forward(centres)
         # Features have no formula for a lone value, so each centre borrows from pixels like it.
         raw = ground.at_probes(self.raw.block.values).astype(np.float32)
-        alike = np.argsort(cpu.distances(raw, centres), axis=1)[:, :16]
+        alike = np.argsort(distances(raw, centres), axis=1)[:, :16]
         return np.median(ground.points[:, alike], axis=2).T.astype(np.float64)
 
     def _in_input_units(self, verdict: Verdict) -> np.ndarray:

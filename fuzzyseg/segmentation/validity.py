@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from fuzzyseg.kernels import cpu
+from fuzzyseg.kernels.cpu.pixelwise import distances
 from fuzzyseg.segmentation.model import Indices
 from fuzzyseg.segmentation.verdict import Verdict
 
@@ -65,7 +65,7 @@ def _lies_between(centres: np.ndarray, k: int) -> bool:
 def xie_beni(points: np.ndarray, centres: np.ndarray, weights: np.ndarray) -> float | None:
     """The weighted mean squared distance, over the squared gap between the nearest centres."""
     gaps = ((centres[:, None] - centres) ** 2).sum(axis=2)[np.triu_indices(len(centres), 1)]
-    compactness = (weights * cpu.distances(points, centres)).sum(axis=0).mean()
+    compactness = (weights * distances(points, centres)).sum(axis=0).mean()
     return float(compactness / gaps.min()) if gaps.min() > 0 else None
 
 
@@ -74,8 +74,8 @@ def silhouette(points: np.ndarray, labels: np.ndarray) -> float | None:
     present, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     if len(present) < 2:
         return None
-    distances = cpu.distances(np.ascontiguousarray(points), points.T, squared=False)
-    totals = np.array([distances[labels == k].sum(axis=0) for k in range(len(present))], np.float64)
+    gaps = distances(np.ascontiguousarray(points), points.T, squared=False)
+    totals = np.array([gaps[labels == k].sum(axis=0) for k in range(len(present))], np.float64)
     each = np.arange(len(labels))
     own = totals[labels, each] / np.maximum(sizes[labels] - 1, 1)
     totals[labels, each] = np.inf

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fuzzyseg.core.box import Box
 from fuzzyseg.kernels import cpu
+from fuzzyseg.kernels.coefficients import Pricing, Scale
 from fuzzyseg.kernels.formulas import Family, Rule
 from fuzzyseg.kernels.schedule import Schedule
 
@@ -32,6 +33,11 @@ class Maker:
     def memberships(self, classes):
         planes = self.planes(classes)
         return planes / planes.sum(axis=0) * self.valid
+
+    def densities(self, classes, bands):
+        whiteners = np.tril(self.rng.normal(size=(classes, bands, bands)))
+        centres, floors = self.rng.random((classes, bands)), self.rng.random(classes)
+        return Pricing.by_density(centres, whiteners, floors, 3.0)
 
     def stencil(self, shape, rule):
         """Symmetric along x only, as the CPU requires, so that a transposed window shows."""
@@ -98,28 +104,27 @@ def test_k_means_is_hard_even_at_zero_cost(gpu, flat):
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.float32, np.float64])
-@pytest.mark.parametrize("components", [None, np.array([[0.6, 0, 0.8], [0, 1, 0]])])
+@pytest.mark.parametrize("components", [(), ((0.6, 0, 0.8), (0, 1, 0))])
 def test_scale(gpu, flat, dtype, components):
     values = (flat.planes(3) * 200).astype(dtype)
     if values.dtype.kind == "f":
         values[:, ~flat.valid] = np.nan
-    settings = np.array([90, 100, 110]), np.array([0.01, 0.02, 0.03]), (-1, 2), components
-    found = gpu.scale(gpu.to_device(values), gpu.to_device(flat.valid), *settings)
-    assert_allclose(gpu.to_host(found), cpu.scale(values, flat.valid, *settings), atol=1e-6)
+    how = Scale.of(dtype, (90, 100, 110), (0.01, 0.02, 0.03), (-1, 2), components)
+    found = gpu.scale(gpu.to_device(values), gpu.to_device(flat.valid), how)
+    assert_allclose(gpu.to_host(found), cpu.scale(values, flat.valid, how), atol=1e-6)
 
 
 @pytest.mark.parametrize("squared", [True, False])
 def test_distances(gpu, solid, squared):
-    values, centres = solid.planes(3), solid.rng.random((4, 3))
-    found = gpu.to_host(gpu.distances(gpu.to_device(values), centres, squared=squared))
-    assert_allclose(found, cpu.distances(values, centres, squared=squared), rtol=1e-5)
+    values, pricing = solid.planes(3), Pricing.by_distance(solid.rng.random((4, 3)), squared)
+    found = gpu.to_host(gpu.costs(gpu.to_device(values), pricing))
+    assert_allclose(found, cpu.costs(values, pricing), rtol=1e-5)
 
 
 def test_student_costs(gpu, flat):
-    values, rng = flat.planes(5), flat.rng
-    classes = rng.random((2, 5)), np.tril(rng.normal(size=(2, 5, 5))), rng.random(2), 3.0
-    found = gpu.to_host(gpu.student_costs(gpu.to_device(values), *classes))
-    assert_allclose(found, cpu.student_costs(values, *classes), atol=2e-5)
+    values, pricing = flat.planes(5), flat.densities(2, 5)
+    found = gpu.to_host(gpu.costs(gpu.to_device(values), pricing))
+    assert_allclose(found, cpu.costs(values, pricing), atol=2e-5)
 
 
 def test_soften(gpu, flat):
@@ -140,7 +145,7 @@ def test_decide_takes_the_first_of_equals(gpu, solid):
 def test_class_sums_are_the_cpus_and_repeat_exactly(gpu, flat, name):
     counts = flat.valid * flat.rng.integers(3, size=flat.shape).astype(np.float32)
     pixels = flat.planes(3), counts, flat.memberships(2), flat.memberships(2), flat.planes(2) + 1
-    classes = flat.rng.random((2, 3)), RULES[name], flat.rng.random(2), 3.0
+    classes = flat.densities(2, 3), RULES[name]
     first, second = (gpu.class_sums(*map(gpu.to_device, pixels), *classes) for _ in range(2))
     for found, again, expected in zip(
         first, second, cpu.class_sums(*pixels, *classes), strict=True

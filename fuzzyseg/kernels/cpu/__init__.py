@@ -6,19 +6,18 @@ from numpy import asarray as to_host
 from numpy import ascontiguousarray as to_device
 from numpy import zeros
 
-from fuzzyseg.kernels.cpu.pixelwise import decide, distances, scale, soften, student_costs
+from fuzzyseg.kernels.cpu.pixelwise import costs, decide, scale, soften
 from fuzzyseg.kernels.cpu.sums import class_sums
 from fuzzyseg.kernels.cpu.wavefront import sweep
 
 __all__ = [
     "claim_device",
     "class_sums",
+    "costs",
     "decide",
-    "distances",
     "own_stream",
     "scale",
     "soften",
-    "student_costs",
     "sweep",
     "to_device",
     "to_host",

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 from fuzzyseg.kernels import formulas
 
@@ -15,13 +17,14 @@ RUN = 512
 # Counting references to each row's view (`_nrt`) costs more than a short row.
 _LEAN: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
-inline = numba.njit(inline="always")
+_DIGEST = formulas.digest_with(Path(__file__).parent)
+
+helper = register_jitable(fastmath=formulas.MATH, forceinline=True, **_LEAN)
 
 
 def kernel(function: Callable[..., Any], *, reorder_sums: bool = False) -> Any:
     """Compile on first use, and cache on disk. Kernels allocate nothing: callers pass buffers."""
-    # The name is part of the cache's file name, so editing a formula compiles afresh.
-    function.__qualname__ += f"_{formulas.DIGEST[:8]}"
+    function.__qualname__ += f"_{_DIGEST}"
     math_flags = formulas.MATH | {"reassoc"} if reorder_sums else formulas.MATH
     return numba.njit(function, cache=True, nogil=True, fastmath=math_flags, **_LEAN)
 
@@ -37,6 +40,13 @@ def aligned_zeros(*shape: int) -> np.ndarray:
     spare = np.zeros(size + 16, np.float32)
     skip = -spare.ctypes.data % 64 // 4
     return spare[skip : skip + size].reshape(shape)
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Numba would compile once for writable arrays and again for the others."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def as_planes(array: np.ndarray) -> np.ndarray:

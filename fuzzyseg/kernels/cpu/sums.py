@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from fuzzyseg.kernels.cpu.compiling import RUN, aligned_zeros, as_planes, summing_kernel
+from fuzzyseg.kernels.coefficients import Pricing
+from fuzzyseg.kernels.cpu.compiling import RUN, aligned_zeros, as_planes, kernel
+from fuzzyseg.kernels.cpu.lanes import LANES, add_up, load, read, splat, store
 from fuzzyseg.kernels.formulas import Family, Rule, centre_weight, f32, student_trust
 from fuzzyseg.kernels.sums import ClassSums
 
@@ -13,90 +15,87 @@ def class_sums(
     memberships: np.ndarray,
     previous: np.ndarray,
     costs: np.ndarray,
-    centres: np.ndarray,
+    pricing: Pricing,
     rule: Rule,
-    floors: np.ndarray | None = None,
-    freedom: float = 1.0,
 ) -> ClassSums:
     """Sum over pixels, each as often as `counts` says.
 
     Runs of pixels are summed in float32 and the runs in float64, so nothing drifts.
-    `floors` and `freedom` are those of `student_costs`, for the Gibbs family.
     """
-    sums = ClassSums.zeros(*centres.shape)
-    change = _accumulate(
+    sums = ClassSums.zeros(*pricing.centres.shape)
+    work = aligned_zeros(len(values) + 1, RUN + 16)
+    _accumulate(
         as_planes(values),
         counts.ravel(),
         as_planes(memberships),
         as_planes(previous),
         as_planes(costs),
-        centres.astype(f32),
+        pricing,
         rule.family == Family.GIBBS,
         rule.takes_powers,
         f32(rule.fuzziness),
-        np.zeros(len(centres), f32) if floors is None else floors.astype(f32),
-        f32(freedom),
         *sums[:-1],
-        aligned_zeros(len(values) + 2, RUN + 16),
+        work,
     )
-    return sums._replace(change=change)
+    return sums._replace(change=float(work[0, :LANES].max()))
 
 
-@summing_kernel
+@kernel
 def _accumulate(
     values: np.ndarray,
     counts: np.ndarray,
     memberships: np.ndarray,
     previous: np.ndarray,
     costs: np.ndarray,
-    centres: np.ndarray,
+    pricing: Pricing,
     gibbs: bool,
     takes_powers: bool,
     fuzziness: f32,
-    floors: np.ndarray,
-    freedom: f32,
     sizes: np.ndarray,
     weights: np.ndarray,
     objectives: np.ndarray,
     shifts: np.ndarray,
     scatters: np.ndarray,
     work: np.ndarray,
-) -> f32:
-    bands = len(values)
+) -> None:
+    """`work` holds a run's gaps and then its weights, and leaves with each lane's change."""
+    bands, centres, floors, freedom = len(values), pricing.centres, pricing.floors, pricing.freedom
     tail = f32(0.5) * (freedom + f32(bands))
-    weight, pulled = work[-1], work[-2]
-    change = f32(0)
+    change = splat(0)
     for at in range(0, len(counts), RUN):
-        count = counts[at : at + RUN]
+        run = range(0, min(RUN, len(counts) - at), LANES)
         for k in range(len(centres)):
-            u, before, cost, floor = memberships[k, at:], previous[k, at:], costs[k, at:], floors[k]
-            if gibbs:
-                for x in range(len(count)):
-                    weight[x] = count[x] * u[x] * student_trust(cost[x], floor, tail, freedom)
-            else:
-                for x in range(len(count)):
-                    weight[x] = count[x] * centre_weight(takes_powers, u[x], fuzziness)
-            size = total = objective = f32(0)
-            for x in range(len(count)):
-                size += count[x] * u[x]
-                total += weight[x]
-                objective += (count[x] * u[x] if gibbs else weight[x]) * cost[x]
-                change = max(change, abs(u[x] - before[x]) * min(count[x], f32(1)))
-            sizes[k] += size
-            weights[k] += total
-            objectives[k] += objective
+            size = total = objective = splat(0)
+            for x in run:
+                count, u = read(counts, (at + x,)), read(memberships, (k, at + x))
+                cost = read(costs, (k, at + x))
+                if gibbs:
+                    weight = count * u * student_trust(cost, floors[k], tail, freedom)
+                else:
+                    weight = count * centre_weight(takes_powers, u, fuzziness)
+                store(work, (bands, x), weight)
+                size += count * u
+                total += weight
+                objective += (count * u if gibbs else weight) * cost
+                before = read(previous, (k, at + x))
+                change = max(change, max(u - before, before - u) * min(count, f32(1)))
+            sizes[k] += add_up(size)
+            weights[k] += add_up(total)
+            objectives[k] += add_up(objective)
 
             for band in range(bands):
-                source, centre, gap = values[band, at:], centres[k, band], work[band]
-                total = f32(0)
-                for x in range(len(count)):
-                    gap[x] = source[x] - centre
-                    pulled[x] = weight[x] * gap[x]
-                    total += pulled[x]
-                shifts[k, band] += total
+                total, centre = splat(0), centres[k, band]
+                for x in run:
+                    gap = read(values, (band, at + x)) - centre
+                    total += load(work, (bands, x)) * gap
+                    if gibbs:
+                        store(work, (band, x), gap)
+                shifts[k, band] += add_up(total)
                 for other in range(band + 1 if gibbs else 0):
-                    gap, total = work[other], f32(0)
-                    for x in range(len(count)):
-                        total += pulled[x] * gap[x]
-                    scatters[k, band, other] += total
-    return change
+                    total = splat(0)
+                    for x in run:
+                        total += (
+                            load(work, (bands, x)) * load(work, (band, x)) * load(work, (other, x))
+                        )
+                    scatters[k, band, other] += add_up(total)
+    store(work, (0, 0), change)

@@ -6,22 +6,70 @@ ring, over the line that it has just heard for the last time. So they all run in
 Sweep 0 has no neighbours and only opens.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from fuzzyseg.kernels.cpu.compiling import aligned_zeros, inline, kernel
-from fuzzyseg.kernels.cpu.stencils import Patches, cut_into_patches
+from fuzzyseg.kernels.cpu.compiling import aligned_zeros, helper, kernel, read_only
+from fuzzyseg.kernels.cpu.lanes import LANES, either_side, load, read, splat, store, write
+from fuzzyseg.kernels.cpu.stencils import Patches, add_patches, cut_into_patches, down, patch_at
 from fuzzyseg.kernels.formulas import GIBBS, SMOOTH, affinity, f32, message, objection, sharpened
 from fuzzyseg.kernels.schedule import Schedule
 
 CACHE_BYTES = 600_000
 NARROWEST = 384
 """Shorter lines lose more to starting their loops than they gain from the cache."""
-EDGE = 16
-"""Zeros on either side of a line of column sums: a cache line, and wider than any window."""
+
+
+class Strip(NamedTuple):
+    """Some columns of a tile, with the lines that they have under way."""
+
+    first: int
+    span: int
+    """The columns that are swept, in whole lanes."""
+    kept: tuple[int, int]
+    """Those whose result counts. The others overlap the next strip, or are the halo."""
+    patches: Patches
+    settings: tuple[bool, f32, f32]
+    held: np.ndarray
+    """Each class's costs, and then the validity, waiting for their last sweep."""
+    ring: np.ndarray
+    shares: np.ndarray
+    """Each class's unnormalised membership, and in the end the memberships."""
+    columns: np.ndarray
+
+
+def cut_into_strips(shape: tuple[int, ...], schedule: Schedule, kept: slice) -> Iterator[Strip]:
+    """Strips of a (class, z, y, x) tile that fit the cache, unless overlaps would cost more."""
+    classes, _, height, width = shape
+    patches, rule = cut_into_patches(schedule, height), schedule.rule
+    sweeps, reach, wanted = len(schedule.stencils), schedule.reach[2], kept.stop - kept.start
+    held_lines, ring_lines = sweeps * patches.lag + 1, 2 * sweeps * patches.lag + 3
+    fitting = max(CACHE_BYTES // (4 * classes * (held_lines + ring_lines)), 12 * reach, NARROWEST)
+    step = _whole_lanes(-(-wanted // max(round(wanted / fitting), 1)))
+    for left in range(kept.start, kept.stop, step):
+        first, right = max(left - reach, 0), min(left + step, kept.stop)
+        span = _whole_lanes(min(right + reach, width) - first)
+        # Zeros for the last lanes to read, and an odd number of cache lines, which keeps the
+        # lines from competing for the same cache sets.
+        padded = (span + LANES) | 16
+        yield Strip(
+            first,
+            span,
+            (left, right),
+            patches,
+            (schedule.pooled, f32(rule.fuzziness), f32(rule.exponent)),
+            aligned_zeros(held_lines, classes + 1, padded),
+            aligned_zeros(ring_lines, classes, padded),
+            aligned_zeros(classes, padded),
+            aligned_zeros(patches.spans[..., 2].max() + 2, padded + LANES),
+        )
+
+
+def _whole_lanes(pixels: int) -> int:
+    return -(-pixels // LANES) * LANES
 
 
 def sweep(
@@ -31,7 +79,6 @@ def sweep(
     *,
     start: np.ndarray | None = None,
     gate: np.ndarray | None = None,
-    out: np.ndarray | None = None,
 ) -> np.ndarray:
     """Memberships after the schedule's sweeps, holding the classes fixed.
 
@@ -45,217 +92,151 @@ def sweep(
         Memberships to go on from, in place of those that the costs alone give.
     gate : (z, y, x) float32, optional
         Scales `schedule.gated`.
-    out : optional
-        Spare memory, such as `costs` or `start`, that a device may return the result in.
     """
-    classes, _, height, width = costs.shape
-    patches, rule = cut_into_patches(schedule, height), schedule.rule
-    sweeps, reach = len(schedule.stencils), schedule.reach[2]
-    held_lines, ring_lines = sweeps * patches.lag + 1, 2 * sweeps * patches.lag + 3
-    # Wide tiles go in strips that fit the cache, unless their overlaps would cost more.
-    fitting = max(CACHE_BYTES // (4 * classes * (held_lines + ring_lines)), 12 * reach, NARROWEST)
-    edges = np.linspace(0, width, max(round(width / fitting), 1) + 1).astype(int).tolist()
-    out = np.empty_like(costs) if out is None or (len(edges) > 2 and out is costs) else out
+    out, rule = np.empty_like(costs), schedule.rule
     start, gate = costs[:0] if start is None else start, costs[0, :0] if gate is None else gate
-    for left, right in pairwise(edges):
-        first, end = max(left - reach, 0), min(right + reach, width)
-        # An odd number of cache lines keeps the lines from competing for the same cache sets.
-        padded = (-((first - end) // 16) | 1) * 16
+    for strip in cut_into_strips(costs.shape, schedule, slice(0, costs.shape[3])):
         _compile(int(rule.family), rule.takes_powers)(
-            (costs, valid, start, gate),
-            (first, end, left, right),
-            out,
-            patches,
-            (schedule.pooled, f32(rule.fuzziness), f32(rule.exponent)),
-            aligned_zeros(held_lines, classes + 1, padded),
-            aligned_zeros(ring_lines, classes, padded),
-            aligned_zeros(classes + 2, padded),
-            aligned_zeros(patches.spans[..., 2].max() + 3, padded + 2 * EDGE),
+            costs, read_only(valid), start, gate, strip, out
         )
     return out
 
 
-@kernel
-def _hold(
-    costs: np.ndarray,
-    valid: np.ndarray,
-    at: tuple,
-    from_zero: bool,
-    own: np.ndarray,
-    lowest: np.ndarray,
-) -> None:
-    """Copy a line's costs, 0 at nodata, and then its validity, to wait for its last sweep."""
-    z, y, first, width = at
-    classes = len(costs)
-    live, there = own[classes], valid[z, y, first:]
-    for x in range(width):
-        live[x] = f32(1) if there[x] else f32(0)
-        lowest[x] = f32(3e38) if from_zero else f32(0)
-    for k in range(classes if from_zero else 0):
-        given = costs[k, z, y, first:]
-        for x in range(width):
-            lowest[x] = min(lowest[x], given[x])
-    for k in range(classes):
-        cost, given = own[k], costs[k, z, y, first:]
-        for x in range(width):
-            cost[x] = (given[x] - lowest[x]) * live[x]
-
-
-@inline
-def _listen(
-    ring: np.ndarray,
-    middle_slot: int,
-    k: int,
-    patches: Patches,
-    span: np.ndarray,
-    cost: np.ndarray,
-    columns: np.ndarray,
-) -> None:
-    """Leave `cost` plus the stencil's sum at x as `columns[0, x] + columns[1, x ± 1]`."""
-    for patch in range(span[0], span[1]):
-        place = patches.places[patch]
-        top, column, fresh = place[0], place[1], place[2]
-        slot = (middle_slot + top) % len(ring)
-        a, b, c = ring[slot, k], ring[slot + 1 - len(ring), k], ring[slot + 2 - len(ring), k]
-        w = patches.weights[patch]
-        w0, w1, w2, w3, w4, w5 = w[0], w[1], w[2], w[3], w[4], w[5]
-        near, far = columns[column, EDGE:], columns[column + 1, EDGE:]
-        base = columns[-1] if column else cost
-        for x in range(len(cost)):
-            p, q, r = a[x], b[x], c[x]
-            near[x] = (base[x] if fresh else near[x]) + w0 * p + w2 * q + w4 * r
-            far[x] = (f32(0) if fresh else far[x]) + w1 * p + w3 * q + w5 * r
-    middle = columns[0, EDGE:]
-    for step in range(2, span[2] + 1):
-        left, right = columns[step, EDGE - step :], columns[step, EDGE + step :]
-        for x in range(len(cost)):
-            middle[x] += left[x] + right[x]
-
-
-@inline
-def _sharpen(work: np.ndarray, exponent: f32) -> None:
-    """Raise the shares to a power. Their total comes in as their highest, and leaves as a sum."""
-    total, highest = work[-2], work[-1]
-    for x in range(len(total)):
-        highest[x], total[x] = total[x], 0
-    for k in range(len(work) - 2):
-        share = work[k]
-        for x in range(len(total)):
-            share[x] = sharpened(share[x], highest[x], exponent)
-            total[x] += share[x]
-
-
-@inline
-def _resume(start: np.ndarray, at: tuple, work: np.ndarray) -> None:
-    """Put a line of earlier memberships in place of the shares."""
-    z, y, first, width = at
-    total = work[-2]
-    for x in range(width):
-        total[x] = 1
-    for k in range(len(start)):
-        share, earlier = work[k], start[k, z, y, first:]
-        for x in range(width):
-            share[x] = earlier[x]
-
-
-@inline
-def _deliver(work: np.ndarray, skipped: int, at: tuple, out: np.ndarray) -> None:
-    """Write a line's memberships, without the strip's overlaps."""
-    z, y, first, end = at
-    for k in range(len(out)):
-        result, share, scale = out[k, z, y, first:end], work[k, skipped:], work[-2, skipped:]
-        for x in range(len(result)):
-            result[x] = share[x] * scale[x]
-
-
 @cache
 def _compile(family: int, takes_powers: bool) -> Callable[..., None]:
-    """A kernel with the rule fixed at compile time, so that its loops have no branches.
-
-    Its buffers hold lines. `held` has each class's costs and then the validity, `ring` the
-    messages, and `work` each class's unnormalised share, their total, and a spare.
-    """
+    """With the rule fixed at compile time, its loops have no branches."""
 
     @kernel
     def run(
-        given: tuple,
-        strip: tuple,
+        costs: np.ndarray,
+        valid: np.ndarray,
+        start: np.ndarray,
+        gate: np.ndarray,
+        strip: Strip,
         out: np.ndarray,
-        patches: Patches,
-        settings: tuple,
-        held: np.ndarray,
-        ring: np.ndarray,
-        work: np.ndarray,
-        columns: np.ndarray,
     ) -> None:
-        costs, valid, start, gate = given
-        pooled, fuzziness, exponent = settings
-        first, end, first_kept, end_kept = strip
-        (classes, depth, height, _), width = costs.shape, end - first
-        last, padded = len(patches.spans) - 1, work.shape[1]
-        total, spare, zeros = work[classes], work[classes + 1], columns[-1, :padded]
-        for front in range(depth * patches.pitch + last * patches.lag):
-            for t in range(last + 1):
-                line = front - t * patches.lag
-                if line < 0:
-                    break
-                z, y = line // patches.pitch, line % patches.pitch
-                slot = line - t * patches.lag
-                sent = ring[slot % len(ring)]
-                if z >= depth or y >= height:
-                    for k in range(classes):
-                        for x in range(padded):
-                            sent[k, x] = 0
-                    continue
-                own = held[line % len(held)]
-                if t == 0:
-                    _hold(costs, valid, (z, y, first, width), family == GIBBS, own, spare)
-
-                live = own[classes]
-                if family == GIBBS and pooled and t == 0:
-                    for k in range(classes):
-                        for x in range(padded):
-                            sent[k, x] = objection(own[k, x])
-                    continue
-
-                for x in range(padded):
-                    total[x] = 0
-                for k in range(classes):
-                    middle, left, right = own[k], zeros, zeros
-                    # The gated stencil if there is one, then the plain one; neither in sweep 0.
-                    for plain in range(0 if len(gate) else 1, 2 if t else 0):
-                        span, base = patches.spans[t, plain], middle if plain else zeros
-                        _listen(ring, slot + patches.lag, k, patches, span, base, columns)
-                        middle = columns[0, EDGE:]
-                        left, right = columns[1, EDGE - 1 :], columns[1, EDGE + 1 :]
-                        if not plain:
-                            opening, cost = gate[z, y, first:], own[k]
-                            for x in range(width):
-                                spare[x] = cost[x] + opening[x] * (middle[x] + left[x] + right[x])
-                            middle = spare
-                    share = work[k]
-                    for x in range(padded):
-                        liking = affinity(family, middle[x] + left[x] + right[x])
-                        share[x] = liking
-                        total[x] = max(total[x], liking) if takes_powers else total[x] + liking
-
-                if takes_powers:
-                    _sharpen(work, exponent)
-                if t == 0 and len(start):
-                    _resume(start, (z, y, first, width), work)
-                for x in range(padded):
-                    total[x] = live[x] / total[x]
-
-                if t == last:
-                    _deliver(work, first_kept - first, (z, y, first_kept, end_kept), out)
-                    continue
-                for k in range(classes):
-                    cost, share, told = own[k], work[k], sent[k]
-                    for x in range(padded):
-                        said = message(
-                            family, takes_powers, share[x] * total[x], cost[x], fuzziness
-                        )
-                        # The other families say nothing at nodata, where u and cost are 0.
-                        told[x] = said * live[x] if family == SMOOTH else said
+        first, shares, pitch, trail = (
+            strip.first,
+            strip.shares,
+            strip.patches.pitch,
+            strip.patches.trail,
+        )
+        for front in range(len(valid) * pitch + trail):
+            z, y = divmod(front, pitch)
+            if z < len(valid) and y < valid.shape[1]:
+                own = strip.held[front % len(strip.held)]
+                for k in range(len(costs)):
+                    for x in range(0, strip.span, LANES):
+                        store(own, (k, x), read(costs, (k, z, y, first + x)))
+                for k in range(len(start)):
+                    for x in range(0, strip.span, LANES):
+                        store(shares, (k, x), read(start, (k, z, y, first + x)))
+            advance(family, takes_powers, front, valid, gate, len(start) > 0, strip)
+            z, y = divmod(front - trail, pitch)
+            if z >= 0 and y < valid.shape[1]:
+                for k in range(len(costs)):
+                    for x in range(strip.kept[0], strip.kept[1], LANES):
+                        write(out, (k, z, y, x), load(shares, (k, x - first)))
 
     return run
+
+
+@helper
+def _hold(own: np.ndarray, valid: np.ndarray, at: tuple, from_zero: bool) -> None:
+    """Make a line's costs 0 at nodata, and put its validity after them."""
+    z, y, first, span = at
+    classes = len(own) - 1
+    for x in range(0, span, LANES):
+        live, lowest = read(valid, (z, y, first + x)), splat(3e38 if from_zero else 0)
+        for k in range(classes if from_zero else 0):
+            lowest = min(lowest, load(own, (k, x)))
+        for k in range(classes):
+            store(own, (k, x), (load(own, (k, x)) - lowest) * live)
+        store(own, (classes, x), live)
+
+
+@helper
+def advance(
+    family: int,
+    takes_powers: bool,
+    front: int,
+    valid: np.ndarray,
+    gate: np.ndarray,
+    resumed: bool,
+    strip: Strip,
+) -> None:
+    """Move every sweep on by a line, leaving the memberships of line `front − trail`.
+
+    The caller puts line `front`'s costs in `held`, and any memberships to resume in `shares`.
+    """
+    first, span, _, patches, (pooled, fuzziness, exponent), held, ring, shares, columns = strip
+    (depth, height, _), classes, last = valid.shape, len(shares), len(patches.spans) - 1
+    for t in range(last + 1):
+        line = front - t * patches.lag
+        if line < 0:
+            break
+        (z, y), slot = divmod(line, patches.pitch), line - t * patches.lag
+        own, sent = held[line % len(held)], ring[slot % len(ring)]
+        if z >= depth or y >= height:
+            for k in range(classes):
+                for x in range(0, span, LANES):
+                    store(sent, (k, x), splat(0))
+            continue
+
+        if t == 0:
+            _hold(own, valid, (z, y, first, span), family == GIBBS)
+            objects = family == GIBBS and pooled
+            for k in range(classes if objects or not resumed else 0):
+                for x in range(0, span, LANES):
+                    if objects:
+                        store(sent, (k, x), objection(load(own, (k, x))))
+                    else:
+                        store(shares, (k, x), affinity(family, load(own, (k, x))))
+            if objects:
+                continue
+
+        for k in range(classes if t else 0):
+            # The gated stencil's patches, then the plain one's but for the last.
+            base = own
+            for plain in range(2):
+                begin, end = patches.spans[t, plain, 0], patches.spans[t, plain, 1] - plain
+                if end > begin:
+                    which = begin, end, patches.spans[t, plain, 2]
+                    add_patches(ring, slot + patches.lag, k, patches, which, span, columns)
+                    for x in range(0, span, LANES):
+                        heard = load(columns, (0, LANES + x))
+                        if not plain:
+                            heard = heard * read(gate, (z, y, first + x))
+                        store(shares, (k, x), load(base, (k, x)) + heard)
+                    base = shares
+            # The last is the whole of a 3×3 window, and stays in registers.
+            slots, weights = patch_at(ring, slot + patches.lag, patches, end)
+            before, (near, far) = splat(0), down(ring, slots, weights, k, 0)
+            for x in range(0, span, LANES):
+                next_near, after = down(ring, slots, weights, k, x + LANES)
+                cost = load(base, (k, x)) + near + either_side(before, far, after)
+                store(shares, (k, x), affinity(family, cost))
+                before, near, far = far, next_near, after
+
+        is_raw = t > 0 or not resumed
+        for x in range(0, span, LANES):
+            if takes_powers and is_raw:
+                highest = splat(0)
+                for k in range(classes):
+                    highest = max(highest, load(shares, (k, x)))
+                for k in range(classes):
+                    store(shares, (k, x), sharpened(load(shares, (k, x)), highest, exponent))
+            total = splat(0 if is_raw else 1)
+            for k in range(classes if is_raw else 0):
+                total += load(shares, (k, x))
+            live = load(own, (classes, x))
+            factor = live / total
+            if t == last:
+                for k in range(classes):
+                    store(shares, (k, x), load(shares, (k, x)) * factor)
+                continue
+            for k in range(classes):
+                membership, cost = load(shares, (k, x)) * factor, load(own, (k, x))
+                said = message(family, takes_powers, membership, cost, fuzziness)
+                # The other families say nothing at nodata, where u and cost are 0.
+                store(sent, (k, x), said * live if family == SMOOTH else said)

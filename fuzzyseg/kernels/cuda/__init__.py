@@ -3,7 +3,7 @@
 Importing this package raises `InputError` where it cannot run.
 """
 
-from fuzzyseg.kernels.cuda.pixelwise import decide, distances, scale, soften, student_costs
+from fuzzyseg.kernels.cuda.pixelwise import costs, decide, scale, soften
 from fuzzyseg.kernels.cuda.runtime import claim_device, cupy, own_stream, to_device, to_host, zeros
 from fuzzyseg.kernels.cuda.sums import class_sums
 from fuzzyseg.kernels.cuda.sweeps import sweep
@@ -11,13 +11,12 @@ from fuzzyseg.kernels.cuda.sweeps import sweep
 __all__ = [
     "claim_device",
     "class_sums",
+    "costs",
     "cupy",
     "decide",
-    "distances",
     "own_stream",
     "scale",
     "soften",
-    "student_costs",
     "sweep",
     "to_device",
     "to_host",

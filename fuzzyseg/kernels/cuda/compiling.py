@@ -1,6 +1,5 @@
 """How GPU kernels are compiled and launched."""
 
-import hashlib
 import math
 import warnings
 from collections.abc import Callable
@@ -23,9 +22,7 @@ LEGACY_STREAM = 1
 THREADS = 256
 MOST_BLOCKS = 2**16
 
-# Numba's cache misses edits to callees in other files, so kernels carry this in their names.
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_DIGEST = hashlib.sha256(formulas.DIGEST.encode() + _SOURCES).hexdigest()
+_DIGEST = formulas.digest_with(Path(__file__).parent)
 
 # The sample is small on purpose.
 warnings.filterwarnings("ignore", r".*Grid size \d+ will likely result in GPU under-utilization")
@@ -38,7 +35,7 @@ device_function = cuda.jit(device=True, fastmath=True)
 
 def kernel(function: Callable[..., None]) -> Any:
     """Compile on first use, and cache on disk. Fast maths here does not reorder sums."""
-    function.__qualname__ += f"_{_DIGEST[:8]}"
+    function.__qualname__ += f"_{_DIGEST}"
     return cuda.jit(cache=True, fastmath=True)(function)
 
 

@@ -5,55 +5,38 @@ import math
 import numpy as np
 
 from fuzzyseg.core.box import Box
+from fuzzyseg.kernels.coefficients import Pricing, Scale
 from fuzzyseg.kernels.cpu.compiling import as_planes
 from fuzzyseg.kernels.cuda.compiling import kernel, launch_over, my_share, unravel
 from fuzzyseg.kernels.cuda.runtime import cupy, to_device
 from fuzzyseg.kernels.formulas import TINY, f32, scaled, student_cost
 
 
-def scale(
-    values: np.ndarray,
-    valid: np.ndarray,
-    offsets: np.ndarray,
-    factors: np.ndarray,
-    limits: tuple[float, float],
-    components: np.ndarray | None,
-) -> np.ndarray:
-    out = cupy.empty((len(values if components is None else components), *valid.shape), f32)
+def scale(values: np.ndarray, valid: np.ndarray, how: Scale) -> np.ndarray:
+    out, projects = cupy.empty((how.planes, *valid.shape), f32), len(how.components) > 0
     launch_over(
         _scale,
         valid.size,
         as_planes(values),
         valid.ravel(),
-        to_device(np.array([offsets, factors], np.result_type(values.dtype, f32))),
-        *map(f32, limits),
-        components is not None,
-        as_planes(out) if components is None else to_device(components, f32),
+        to_device(np.array([how.offsets, how.factors])),
+        how.low,
+        how.high,
+        projects,
+        to_device(how.components) if projects else as_planes(out),
         as_planes(out),
     )
     return out
 
 
-def distances(values: np.ndarray, centres: np.ndarray, *, squared: bool = True) -> np.ndarray:
-    out = cupy.empty((len(centres), *values.shape[1:]), f32)
-    planes = as_planes(values)
-    launch_over(
-        _distances, planes.shape[1], planes, to_device(centres, f32), squared, as_planes(out)
-    )
-    return out
-
-
-def student_costs(
-    values: np.ndarray,
-    centres: np.ndarray,
-    whiteners: np.ndarray,
-    floors: np.ndarray,
-    freedom: float,
-) -> np.ndarray:
-    out = cupy.empty((len(centres), *values.shape[1:]), f32)
-    planes = as_planes(values)
-    classes = (to_device(part, f32) for part in (centres, whiteners, floors))
-    launch_over(_student_costs, planes.shape[1], planes, *classes, f32(freedom), as_planes(out))
+def costs(values: np.ndarray, pricing: Pricing) -> np.ndarray:
+    out = cupy.empty((len(pricing.centres), *values.shape[1:]), f32)
+    planes, centres = as_planes(values), to_device(pricing.centres)
+    if len(pricing.whiteners):
+        shapes = to_device(pricing.whiteners), to_device(pricing.floors), pricing.freedom
+        launch_over(_student_costs, planes.shape[1], planes, centres, *shapes, as_planes(out))
+    else:
+        launch_over(_distances, planes.shape[1], planes, centres, pricing.squared, as_planes(out))
     return out
 
 

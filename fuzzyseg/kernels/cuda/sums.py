@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fuzzyseg.kernels.coefficients import Pricing
 from fuzzyseg.kernels.cpu.compiling import as_planes
 from fuzzyseg.kernels.cuda.compiling import kernel, launch_over, my_share, unravel
 from fuzzyseg.kernels.cuda.runtime import cupy, to_device, to_host
@@ -19,13 +20,11 @@ def class_sums(
     memberships: np.ndarray,
     previous: np.ndarray,
     costs: np.ndarray,
-    centres: np.ndarray,
+    pricing: Pricing,
     rule: Rule,
-    floors: np.ndarray | None = None,
-    freedom: float = 1.0,
 ) -> ClassSums:
     """Each thread adds up one term over a fixed lane of pixels, so no timing changes a digit."""
-    (classes, bands), gibbs = centres.shape, rule.family == Family.GIBBS
+    (classes, bands), gibbs = pricing.centres.shape, rule.family == Family.GIBBS
     lower = np.tril_indices(bands if gibbs else 0)
     terms = 1 + bands + len(lower[0])
     lanes = min(WARP * -(-PARTIAL_SUMS // (WARP * terms * classes)), counts.size)
@@ -38,11 +37,11 @@ def class_sums(
         as_planes(memberships),
         as_planes(previous),
         as_planes(costs),
-        to_device(np.column_stack([centres, np.zeros(classes) if floors is None else floors]), f32),
+        to_device(np.column_stack([pricing.centres, pricing.floors])),
         gibbs,
         rule.takes_powers,
         f32(rule.fuzziness),
-        f32(freedom),
+        pricing.freedom,
         partials,
     )
     gathered = to_host(partials)

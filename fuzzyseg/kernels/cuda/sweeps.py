@@ -28,9 +28,7 @@ def sweep(
     *,
     start: np.ndarray | None = None,
     gate: np.ndarray | None = None,
-    out: np.ndarray | None = None,
 ) -> np.ndarray:
-    """`out` is left alone: threads would overwrite what others have yet to read."""
     rule, left = schedule.rule, len(schedule.stencils)
     opening, single = _compile(int(rule.family), rule.takes_powers, len(costs))
     pixels = as_planes(costs), valid.ravel(), f32(rule.fuzziness), f32(rule.exponent)
