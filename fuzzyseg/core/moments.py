@@ -8,19 +8,20 @@ import numba
 import numpy as np
 
 from fuzzyseg.core.mosaic import Block
+from fuzzyseg.core.strides import flattened
 
 
 def class_moments(block: Block, labels: np.ndarray, classes: int) -> np.ndarray:
     """The moments of a block under (z, y, x) labels, which must be 0 at nodata."""
-    bands, _, _, width = block.values.shape
+    bands, _, height, width = block.values.shape
     dtype = np.float32 if block.values.dtype == np.float16 else block.values.dtype
-    values = np.ascontiguousarray(block.values, dtype).reshape(bands, -1, width)
+    pixels = flattened(block.values.astype(dtype, copy=False))
     # A last row of nodata ends every column's run.
     rows = np.concatenate([labels.reshape(-1, width), np.zeros((1, width), np.uint8)])
     sums = np.zeros((4, classes + 1, bands))
     sums[1] = np.nan
     runs, marks = np.zeros((3, bands, width)), np.zeros((3, width), np.uint32)
-    _accumulate(values, rows, sums, runs, marks)
+    _accumulate(*pixels, height, rows, sums, runs, marks)
 
     count, origin, total, squares = sums[:, 1:]
     offset = total / np.maximum(count, 1)
@@ -46,17 +47,24 @@ def remove_moments(whole: np.ndarray, part: np.ndarray) -> np.ndarray:
 
 @numba.njit(cache=True, nogil=True)
 def _accumulate(
-    values: np.ndarray, labels: np.ndarray, sums: np.ndarray, runs: np.ndarray, marks: np.ndarray
+    stored: np.ndarray,
+    steps: tuple,
+    height: int,
+    labels: np.ndarray,
+    sums: np.ndarray,
+    runs: np.ndarray,
+    marks: np.ndarray,
 ) -> None:
     """Fill `sums`: each class's count, first value, and sums of offsets from it and their squares.
 
     Adding each pixel to its class cannot be vectorised. So each column sums its run of one class
     in `runs`, and hands that over when the class changes. `marks` is room to work in.
     """
-    bands, height, width = values.shape
+    _, bands, width = runs.shape
     current, since, changes = marks[0], marks[1], marks[2]
-    for y in range(height + 1):
+    for y in range(len(labels)):
         row, changed = labels[y], 0
+        at_row = y // height * steps[1] + y % height * steps[2]
         for x in range(width):
             changes[changed] = x
             changed += row[x] != current[x]
@@ -68,11 +76,11 @@ def _accumulate(
                 sums[2, old, band] += runs[1, band, x]
                 sums[3, old, band] += runs[2, band, x]
                 if np.isnan(sums[1, new, band]) and new:
-                    sums[1, new, band] = values[band, y, x]
+                    sums[1, new, band] = stored[band * steps[0] + at_row + x]
                 runs[0, band, x], runs[1, band, x], runs[2, band, x] = sums[1, new, band], 0, 0
             current[x], since[x] = new, y
-        for band in range(bands if y < height else 0):
-            pixels, origins = values[band, y], runs[0, band]
+        for band in range(bands if y < len(labels) - 1 else 0):
+            pixels, origins = stored[band * steps[0] + at_row :], runs[0, band]
             totals, squares = runs[1, band], runs[2, band]
             for x in range(width):
                 offset = pixels[x] - origins[x]

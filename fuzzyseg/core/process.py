@@ -12,7 +12,7 @@ _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 def tune_process() -> None:
     """For a process that is ours alone, such as a command. A library call leaves these be."""
     # Collecting among the libraries' objects, on import and at exit, is a quarter of a small run.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     if _glibc:
         # Otherwise each tile's memory goes back to the system, which zeroes it for the next.

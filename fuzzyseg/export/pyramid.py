@@ -8,7 +8,7 @@ from itertools import product
 from typing import IO
 
 import numpy as np
-from imagecodecs import deflate_decode, deflate_encode
+from imagecodecs import deflate_decode, deflate_encode, zlibng_encode
 
 from fuzzyseg.core.box import Box
 from fuzzyseg.export.image import Image
@@ -18,6 +18,9 @@ from fuzzyseg.tiling.runner import Runner
 BLOCK = 512
 # Higher levels take three times as long to save a third of a file that is small anyway.
 DEFLATE_LEVEL = 1
+_pack_fractions = partial(deflate_encode, level=DEFLATE_LEVEL)
+# On runs of one value zlib-ng packs as tightly in half the time. On noise it takes twice as long.
+_pack_labels = partial(zlibng_encode, level=2)
 
 
 class Pyramid:
@@ -77,7 +80,7 @@ class Pyramid:
     def _store(self, level: int, place: tuple[int, ...], pixels: np.ndarray) -> None:
         block = np.zeros((BLOCK, BLOCK), self._image.dtype)
         block[: pixels.shape[0], : pixels.shape[1]] = pixels
-        packed = deflate_encode(block.tobytes(), level=DEFLATE_LEVEL)
+        packed = (_pack_labels if self._image.legend else _pack_fractions)(block.tobytes())
         with self._lock:
             self._offsets[level][place] = self._spool.seek(0, 2)
             self.sizes[level][place] = self._spool.write(packed)

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from fuzzyseg.core.box import Box, Triple
-from fuzzyseg.io.cache import CHUNKS, Key
+from fuzzyseg.io.cache import CHUNKS, DISK_BYTES, Key
 from fuzzyseg.io.lease import Lease
 from fuzzyseg.io.locations import reading
 from fuzzyseg.io.remote import retried
@@ -22,7 +22,7 @@ PLANES_IN_USE = 512
 OVERLAP = 96
 """Pixels that neighbouring tiles may share: two generous halos."""
 PATCH_SIDE = 128
-"""Narrower boxes are taken for a sample's patches, which have no neighbours."""
+"""Smaller boxes are taken for a sample's patches, which have no neighbours."""
 
 _decoding: weakref.WeakValueDictionary[Hashable, threading.Lock] = weakref.WeakValueDictionary()
 _decoding_lock = threading.Lock()
@@ -73,6 +73,10 @@ class ChunkedMosaic(StoredMosaic):
         """Whether the tiles that follow a box, row by row, will read a chunk again."""
         _, height, width = self.grid.shape
         if self.sequential or self.grid.is_volume:
+            return True
+        # The tiles will want a sample's chunks too, but in a large input not soon enough.
+        all_fits = self.grid.size * len(self.bands) * self.stored_dtype.itemsize <= DISK_BYTES
+        if all_fits and box.shape[1] < PATCH_SIDE // 2 and 0 < box.y.start < box.y.stop < height:
             return True
         is_inner = box.x.start > 0 and box.x.stop < width
         if is_inner and box.shape[2] < PATCH_SIDE and place.shape[2] <= 4 * PATCH_SIDE:

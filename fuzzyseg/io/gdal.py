@@ -6,7 +6,7 @@ import re
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -47,8 +47,9 @@ def environment(location: str = "") -> rasterio.Env:
 
 
 @contextmanager
-def borrow(location: str, lease: Lease) -> Iterator[DatasetReader]:
-    with environment(location):
+def borrow(location: str, lease: Lease, *, for_pixels: bool = False) -> Iterator[DatasetReader]:
+    # An environment costs a sixth as much as decoding a chunk, and a read reports its own errors.
+    with nullcontext() if for_pixels and not _settings(location) else environment(location):
         dataset = _take(lease.key, location) or _open(location, lease)
         try:
             yield dataset

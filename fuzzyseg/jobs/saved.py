@@ -44,7 +44,7 @@ class Journal:
 
     def put(self, index: int, record: bytes) -> None:
         # Records are mostly float32 pixels, which pack best with like bytes together.
-        options: Any = {"compressor": "zstd", "shuffle": 1, "typesize": 4, "numthreads": 1}
+        options: Any = {"compressor": "lz4", "shuffle": 1, "typesize": 4, "numthreads": 1}
         packed = bytes(imagecodecs.blosc_encode(record, 1, **options))
         self.folder.write(str(index), self._seal(index, packed) + packed)
 

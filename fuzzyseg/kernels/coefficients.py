@@ -29,7 +29,8 @@ class Scale(NamedTuple):
         # Float64 only where float32 would round the stored values.
         exact = np.result_type(dtype, f32)
         rows = np.array(components, f32).reshape(-1, len(offsets))
-        return cls(np.array(offsets, exact), np.array(factors, exact), *map(f32, limits), rows)
+        low, high = map(f32, limits)
+        return cls(np.array(offsets, exact), np.array(factors, exact), low, high, rows)
 
     @property
     def planes(self) -> int:

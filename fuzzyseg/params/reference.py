@@ -1,7 +1,10 @@
 """The reference page, made from the parameter model: `python -m fuzzyseg.params.reference`."""
 
+import ast
+import inspect
 import json
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from pydantic import BaseModel
@@ -29,17 +32,27 @@ def reference_page() -> str:
 def _table(model: type[BaseModel], prefix: str, skip: set[str]) -> str:
     schemas, defaults = model.model_json_schema()["properties"], model().model_dump(mode="json")
     lines = ["| Key | Default | Values | Meaning |", "|---|---|---|---|"]
-    for name, field in model.model_fields.items():
+    meanings = dict(_docstrings(model))
+    for name in model.model_fields:
         if name not in skip:
             default = "" if defaults[name] in (None, [], {}) else f"`{json.dumps(defaults[name])}`"
             cells = [
                 f"`{prefix}{name}`",
                 default.replace('"', ""),
                 ", ".join(_values(schemas[name])),
-                " ".join((field.description or "").split()),
+                " ".join(meanings.get(name, "").split()),
             ]
             lines.append(f"| {' | '.join(cell.replace('|', '&#124;') for cell in cells)} |")
     return "\n".join(lines) + "\n"
+
+
+def _docstrings(model: type[BaseModel]) -> Iterator[tuple[str, str]]:
+    """pydantic could read them too, but would do so at every start of the program."""
+    (definition,) = ast.parse(inspect.getsource(model)).body
+    for pair in pairwise(ast.iter_child_nodes(definition)):
+        match pair:
+            case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                yield name, text
 
 
 def _values(schema: dict[str, Any]) -> Iterator[str]:

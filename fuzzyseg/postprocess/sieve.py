@@ -9,7 +9,6 @@ settled together; then each tile settles its own interior, is painted, and repor
 are read without a halo, and only while they still change.
 """
 
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +16,7 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
 from fuzzyseg.core.box import Box
 from fuzzyseg.postprocess.corrections import Corrections
@@ -132,7 +132,7 @@ class Sieve:
             nodes.take(reported),
             _pairs_among(np.concatenate(links), reported, len(small)),
             unwritten or nodes.classes[pieces.neighbours(small & interior)[:, 1]].any(),
-            zlib.crc32(pieces.runs.labels.data),
+            xxh3_64_intdigest(pieces.runs.labels.data),
         )
 
     def _settle(self, surveys: list[Survey]) -> list[Verdict]:
@@ -160,7 +160,7 @@ class Sieve:
     def _repaint(self, source: Layer, output: Layer, verdict: Verdict) -> Survey:
         box, labels, costs = verdict.box, source[verdict.box], self._pixel_costs(verdict.box)
         # Later rounds paint in place, and a cluster repeats a task whose answer it has lost.
-        if zlib.crc32(np.ascontiguousarray(self.view(labels)).data) == verdict.checksum:
+        if xxh3_64_intdigest(np.ascontiguousarray(self.view(labels)).data) == verdict.checksum:
             labels = output[box] = self.restore(labels, self._sieved(labels, costs, verdict))
         return self._survey(labels, costs, box)
 

@@ -30,6 +30,15 @@ def overview_lattices(grid: Grid, classes: int) -> list[Lattice]:
     return [Lattice.over(plane, side) for plane in planes_through(grid)]
 
 
+def lines_shown(labeller: Labeller, box: Box) -> np.ndarray:
+    """(z, y) booleans: the lines of a box that some overview takes pixels from."""
+    lines = np.zeros(box.shape[:2], bool)
+    for lattice in overview_lattices(labeller.mosaic.grid, labeller.model.classes):
+        if lattice.place(box).size:
+            lines[lattice.picks(box)[:2]] = True
+    return lines
+
+
 class Overview(NamedTuple):
     """(…, z, y, x) values on a lattice."""
 

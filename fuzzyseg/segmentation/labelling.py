@@ -63,7 +63,8 @@ class Labeller:
         copies = 4 if model.settings.exact or self.method.filters else 2
         return 2 * stored + stepped + scaled + copies * model.classes + 3
 
-    def label(self, box: Box) -> LabelledTile:
+    def label(self, box: Box, lines: np.ndarray | bool = True) -> LabelledTile:
+        """Memberships may be left unwritten where the (z, y) booleans `lines` are false."""
         kernels = kernels_for(self.device)
         padded, block = self._pixels(box)
         inside, learnt = box.within(padded), self.learnt
@@ -75,7 +76,7 @@ class Labeller:
                 zeros(box.shape, np.uint8), zeros(box.shape, np.float32), memberships, own
             )
         if self._takes_one_pass:
-            return LabelledTile(*self._in_one_pass(block, padded, inside), own)
+            return LabelledTile(*self._in_one_pass(block, padded, inside, lines), own)
         field = self._field(block, padded)
         start = None if self.settled is None else kernels.to_device(self.settled[padded])
         swept = self.method.sweep(field, learnt, self.method.costs(field, learnt), start)
@@ -88,7 +89,7 @@ class Labeller:
         return self.device == "cpu" and self.method.is_direct and self.settled is None
 
     def _in_one_pass(
-        self, block: Block, box: Box, inside: Box
+        self, block: Block, box: Box, inside: Box, lines: np.ndarray | bool
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         model, method = self.model, self.method
         if model.steps:
@@ -101,6 +102,7 @@ class Labeller:
             method.schedule.times(method.strength(self.learnt)),
             method.softens,
             inside,
+            np.full(inside.shape[:2], lines),
         )
 
     def sent_home(self, result: np.ndarray) -> np.ndarray:

@@ -44,13 +44,16 @@ class Lattice(NamedTuple):
         spans = zip(self, box, strict=True)
         return Box(*(slice(bisect_left(at, s.start), bisect_left(at, s.stop)) for at, s in spans))
 
-    def pick(self, values: np.ndarray, box: Box) -> np.ndarray:
-        """The lattice's pixels among (…, z, y, x) values that fill a box."""
-        picks = (
+    def picks(self, box: Box) -> tuple[slice, ...]:
+        """Where the positions inside a box lie in that box."""
+        return tuple(
             slice(axis[0] - corner, axis[-1] + 1 - corner, axis.step) if axis else slice(0, 0)
             for axis, corner in zip(self.inside(box), box.start, strict=True)
         )
-        return values[..., *picks]
+
+    def pick(self, values: np.ndarray, box: Box) -> np.ndarray:
+        """The lattice's pixels among (…, z, y, x) values that fill a box."""
+        return values[..., *self.picks(box)]
 
     def gather(self, read: Callable[[Box], np.ndarray], tiles: Tiles, runner: Runner) -> np.ndarray:
         """The lattice's pixels of whatever `read` gives, from the tiles that hold any."""

@@ -3,9 +3,11 @@
 from functools import partial
 from typing import Protocol
 
+import numpy as np
+
 from fuzzyseg.core.box import Box
 from fuzzyseg.kernels import kernels_for
-from fuzzyseg.segmentation.digest import Digest
+from fuzzyseg.segmentation.digest import Digest, lines_shown
 from fuzzyseg.segmentation.labelling import LabelledTile, Labeller
 from fuzzyseg.tiling.layers import ClassMap
 from fuzzyseg.tiling.runner import Runner
@@ -19,9 +21,12 @@ class Journal(Protocol):
     def put(self, index: int, record: bytes) -> None: ...
 
 
-def label_tile(labeller: Labeller, class_map: ClassMap, box: Box) -> LabelledTile:
+def label_tile(
+    labeller: Labeller, class_map: ClassMap, box: Box, lines: np.ndarray | bool = False
+) -> LabelledTile:
+    """`lines` are those whose memberships the caller needs, as in `Labeller.label`."""
     with kernels_for(labeller.device).own_stream():
-        tile = labeller.label(box)
+        tile = labeller.label(box, lines | (class_map.memberships is not None))
         class_map.labels[box] = tile.labels
         class_map.confidence[box] = tile.confidence
         if class_map.memberships is not None:
@@ -44,6 +49,6 @@ def label_mosaic(
 def _finish_tile(labeller: Labeller, class_map: ClassMap, journal: Journal, box: Box) -> int:
     index = class_map.tiles.index(box)
     if not journal.get(index):
-        tile = label_tile(labeller, class_map, box)
+        tile = label_tile(labeller, class_map, box, lines_shown(labeller, box))
         journal.put(index, Digest.of_tile(labeller, box, tile).to_bytes())
     return index

@@ -81,10 +81,12 @@ class ZarrLayer:
         if box != self.tiles[self.tiles.index(box)]:
             raise ValueError(f"{box} is not a whole tile")
         if self.fractions:
-            values = values * np.float32(255)
-            np.rint(values, out=values)
-        chunk = np.zeros((*self._lead, *self.tiles.tile), self.dtype)
-        chunk[..., *box.within(box)] = values
+            levels = np.empty(values.shape, self.dtype)
+            values = np.rint(values * np.float32(255), out=levels, casting="unsafe")
+        chunk = np.asarray(values, self.dtype)
+        if chunk.shape != (shape := (*self._lead, *self.tiles.tile)):
+            chunk = np.zeros(shape, self.dtype)
+            chunk[..., *box.within(box)] = values
         self.folder.write(self._key(box), encode(chunk))
 
     def metadata(self, attributes: dict[str, Any]) -> dict[str, Any]:

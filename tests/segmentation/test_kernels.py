@@ -75,7 +75,9 @@ def test_one_pass_gives_the_bits_of_the_separate_steps(shape, window, view, proj
     stops = [data.draw(st.integers(at + 1, size)) for at, size in zip(starts, shape, strict=True)]
     box = Box(*map(slice, starts, stops))
 
-    found = label_by_lines(values, valid, how, pricing, schedule, True, box)
+    found = label_by_lines(
+        values, valid, how, pricing, schedule, True, box, np.ones(box.shape[:2], bool)
+    )
 
     u = cpu.soften(cpu.sweep(cpu.costs(cpu.scale(values, valid, how), pricing), valid, schedule))
     for mine, expected in zip(found, (*cpu.decide(u, box), u[:, *box]), strict=True):

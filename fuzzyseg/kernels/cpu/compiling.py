@@ -1,7 +1,9 @@
 """How CPU kernels are compiled."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +34,19 @@ def kernel(function: Callable[..., Any], *, reorder_sums: bool = False) -> Any:
 def summing_kernel(function: Callable[..., Any]) -> Any:
     """A kernel that may add in any order, for sums over data that no tiling changes."""
     return kernel(function, reorder_sums=True)
+
+
+@contextmanager
+def starting_numba() -> Iterator[None]:
+    """Numba's first call takes a quarter of a second, which can pass while files are decoded."""
+    with ThreadPoolExecutor(1) as beside:
+        beside.submit(_nothing)
+        yield
+
+
+@kernel
+def _nothing() -> None:
+    pass
 
 
 def aligned_zeros(*shape: int) -> np.ndarray:

@@ -6,10 +6,11 @@ from functools import cache
 import numpy as np
 
 from fuzzyseg.core.box import Box
+from fuzzyseg.core.strides import flattened
 from fuzzyseg.kernels.coefficients import Pricing, Scale
 from fuzzyseg.kernels.cpu.compiling import aligned_zeros, kernel, read_only
 from fuzzyseg.kernels.cpu.lanes import LANES, load, write
-from fuzzyseg.kernels.cpu.pixelwise import flattened, price, scale_run, take_roots, top_class
+from fuzzyseg.kernels.cpu.pixelwise import price, scale_run, take_roots, top_class
 from fuzzyseg.kernels.cpu.wavefront import Strip, advance, cut_into_strips
 from fuzzyseg.kernels.formulas import f32
 from fuzzyseg.kernels.schedule import Schedule
@@ -25,10 +26,12 @@ def label_by_lines(
     schedule: Schedule,
     softens: bool,
     box: Box,
+    lines: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The labels, confidence and memberships inside a box.
 
     They are those of `scale`, `costs`, `sweep`, perhaps `soften`, and `decide` in turn.
+    Memberships are written only where the (z, y) booleans `lines` ask for them.
     """
     classes, rule = len(pricing.centres), schedule.rule
     found = np.empty(box.shape, np.uint8), np.empty(box.shape, f32)
@@ -42,7 +45,15 @@ def label_by_lines(
             aligned_zeros(how.planes, LANES),
         )
         _compile(int(rule.family), rule.takes_powers)(
-            pixels, how, pricing, NO_GATE, softens, strip, buffers, box.start, (*found, memberships)
+            pixels,
+            how,
+            pricing,
+            NO_GATE,
+            softens,
+            strip,
+            buffers,
+            box.start,
+            (*found, memberships, lines),
         )
     return *found, memberships
 
@@ -62,7 +73,7 @@ def _compile(family: int, takes_powers: bool) -> Callable[..., None]:
         out: tuple,
     ) -> None:
         (stored, steps, valid), (line, spare, gaps) = pixels, buffers
-        (z0, y0, x0), (labels, confidence, memberships) = corner, out
+        (z0, y0, x0), (labels, confidence, memberships, lines) = corner, out
         first, span, shares = strip.first, strip.span, strip.shares
         pitch, trail = strip.patches.pitch, strip.patches.trail
         for front in range(len(valid) * pitch + trail):
@@ -81,7 +92,7 @@ def _compile(family: int, takes_powers: bool) -> Callable[..., None]:
                     label, top = top_class(shares, (x - first,))
                     write(labels, (z, y, x - x0), label)
                     write(confidence, (z, y, x - x0), top)
-                for k in range(len(shares)):
+                for k in range(len(shares) if lines[z, y] else 0):
                     for x in range(strip.kept[0], strip.kept[1], LANES):
                         write(memberships, (k, z, y, x - x0), load(shares, (k, x - first)))
 

@@ -11,15 +11,15 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import config, extending, types
+from numba import extending, types
 from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
+from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
 from fuzzyseg.kernels import formulas
 
-LANES = 32 if "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features()) else 16
+LANES = 32 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 16
 """Two registers' worth: enough to hide what short loops cost, and few enough not to spill."""
 
 # Its stubs describe the compiler's side of an intrinsic, not how a kernel calls it.

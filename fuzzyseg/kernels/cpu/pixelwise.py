@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from fuzzyseg.core.box import Box
+from fuzzyseg.core.strides import flattened
 from fuzzyseg.kernels.coefficients import Pricing, Scale
 from fuzzyseg.kernels.cpu.compiling import RUN, aligned_zeros, as_planes, helper, kernel, read_only
 from fuzzyseg.kernels.cpu.lanes import LANES, if_above, load, read, splat, store, write
@@ -44,16 +44,6 @@ def decide(memberships: np.ndarray, box: Box) -> tuple[np.ndarray, np.ndarray]:
     labels, confidence = np.empty(box.shape, np.uint8), np.empty(box.shape, f32)
     _decide(np.ascontiguousarray(memberships), *box.start, labels, confidence)
     return labels, confidence
-
-
-def flattened(values: np.ndarray) -> tuple[np.ndarray, tuple[int, ...]]:
-    """The memory that an array spans, and its strides in elements, so a view needs no copy."""
-    size = values.itemsize
-    if values.strides[-1] != size or min(values.strides) < 0 or not values.flags.aligned:
-        values = np.require(values, requirements="CA")
-    steps = tuple(stride // size for stride in values.strides)
-    extent = 1 + sum(step * (count - 1) for step, count in zip(steps, values.shape, strict=True))
-    return as_strided(values, (extent,), (size,), writeable=False), steps
 
 
 @helper
@@ -100,7 +90,7 @@ def price(
     centres, squared, whiteners, floors, freedom = pricing
     tail = f32(0.5) * (freedom + f32(len(values)))
     for x in range(0, pixels, LANES):
-        for band in range(len(values)):
+        for band in range(0 if len(whiteners) else len(values)):
             store(gaps, (band, 0), read(values, (band, x)))
         for k in range(len(centres)):
             total = splat(0)
