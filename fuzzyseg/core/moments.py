@@ -4,9 +4,9 @@ Moments are a float64 array of shape (3, classes, bands): the pixel count, the m
 sum of squared deviations from it. Unlike sums of squares, they lose nothing to a large offset.
 """
 
-import numba
 import numpy as np
 
+from fuzzyseg.core.compiled import compiled
 from fuzzyseg.core.mosaic import Block
 from fuzzyseg.core.strides import flattened
 
@@ -45,7 +45,7 @@ def remove_moments(whole: np.ndarray, part: np.ndarray) -> np.ndarray:
     return rest
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _accumulate(
     stored: np.ndarray,
     steps: tuple,

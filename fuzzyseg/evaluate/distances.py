@@ -4,9 +4,9 @@ A sweep along y finds the nearest source in the (z, x) planes that it has passed
 in opposite directions find the nearest of all.
 """
 
-import numba
 import numpy as np
 
+from fuzzyseg.core.compiled import compiled
 from fuzzyseg.core.grid import Spacing
 
 
@@ -28,7 +28,7 @@ class Sweep:
         return found
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _sweep(
     queries: np.ndarray,
     sources: np.ndarray,
@@ -70,7 +70,7 @@ def _sweep(
                             found[slots[z, x]] = costs[z, x]
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _spread(
     costs: np.ndarray, start: int, stride: int, count: int, step: float, work: np.ndarray
 ) -> None:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
-from numba import njit
 
 from fuzzyseg.core.box import Box
+from fuzzyseg.core.compiled import compiled
 from fuzzyseg.core.grid import Grid
 from fuzzyseg.io.georeference import to_map
 from fuzzyseg.postprocess.regions import Pieces
@@ -96,7 +96,7 @@ def _order(region: np.ndarray, major: np.ndarray, minor: np.ndarray) -> np.ndarr
     return np.lexsort((major.astype(np.int64) << 32 | minor, region))
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _trace(
     in_column: np.ndarray, sets_off_along_row: np.ndarray, path: np.ndarray, ring_starts: np.ndarray
 ) -> int:

@@ -22,7 +22,6 @@ from fuzzyseg.jobs.job import MODEL, POINTS, REPORT, TABLE, Job, check_class_set
 from fuzzyseg.jobs.outputs import METRICS, RECORD
 from fuzzyseg.jobs.result_zarr import GENERATOR, RESULT, moved_to, write_result
 from fuzzyseg.jobs.saved import Fit
-from fuzzyseg.kernels.cpu.compiling import starting_numba
 from fuzzyseg.postprocess import postprocess as clean_up
 from fuzzyseg.segmentation.exact import iterate_whole_mosaic
 from fuzzyseg.segmentation.labelling import Labeller
@@ -50,12 +49,11 @@ def sample(job: Job) -> None:
     """Read patches from all over the mosaic, unless an earlier run saved its fit."""
     if job.saved.read_fit():
         return
-    with starting_numba():
-        if job.given:
-            job.sample = sample_scene(job.given, job.mosaic, job.params.seed, job.local_runner)
-        else:
-            job.training = Training.start([job.mosaic], job.params, job.local_runner)
-            job.sample = job.training.raw
+    if job.given:
+        job.sample = sample_scene(job.given, job.mosaic, job.params.seed, job.local_runner)
+    else:
+        job.training = Training.start([job.mosaic], job.params, job.local_runner)
+        job.sample = job.training.raw
 
 
 @timed

@@ -1,9 +1,9 @@
 """Fuzzy c-means on SLIC superpixels (Achanta et al. 2012)."""
 
 import numpy as np
-from numba import njit
 
 from fuzzyseg.core.box import Triple
+from fuzzyseg.core.compiled import compiled
 from fuzzyseg.core.mosaic import Block
 from fuzzyseg.methods.base import Field, Method
 from fuzzyseg.preprocess.step import Place
@@ -46,7 +46,7 @@ class Superpixel(Method):
         return Field(np.take(np.array(means, np.float32), owners, axis=1), block.valid)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _slic(
     guide: np.ndarray,
     valid: np.ndarray,
@@ -89,7 +89,7 @@ def _slic(
                 numbered += seeds
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _settle(points: np.ndarray, count: int, seeds: int, nearest: np.ndarray) -> None:
     """K-means on one plot's positions (three rows) and values (the rest)."""
     variance = 1e-20

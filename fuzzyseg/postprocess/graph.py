@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 
+from fuzzyseg.core.compiled import compiled
 from fuzzyseg.postprocess.regions import Joined
 
 STAYING_BONUS = 1 << 62
@@ -76,7 +77,7 @@ class Nodes(NamedTuple):
         return choices
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def tie_break(first: int) -> np.uint64:
     """A one-to-one hash of a region's first pixel.
 
@@ -87,7 +88,7 @@ def tie_break(first: int) -> np.uint64:
     return (mixed ^ mixed >> uint64(32)) * uint64(0x9E3779B97F4A7C15)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _choose(
     neighbours: np.ndarray, standings: np.ndarray, firsts: np.ndarray, choices: np.ndarray
 ) -> None:
@@ -104,7 +105,7 @@ def _choose(
             choices[node] = rival
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _follow(choices: np.ndarray, sizes: np.ndarray, firsts: np.ndarray) -> None:
     for node in range(len(choices)):
         other = choices[node]

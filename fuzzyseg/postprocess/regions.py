@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 
 from fuzzyseg.core.box import Box, Triple
+from fuzzyseg.core.compiled import compiled
 from fuzzyseg.postprocess.runs import Runs
 from fuzzyseg.tiling.tiles import Tiles
 
@@ -128,7 +129,7 @@ def join_across_seams(
     return Joined.of(len(classes), [(pairs[alike, 0], pairs[alike, 1])]), pairs[~alike]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _unite(ones: np.ndarray, others: np.ndarray, parents: np.ndarray) -> None:
     """Rem's union-find: climb both trees at once, hanging the later part on the earlier."""
     for link in range(len(ones)):
@@ -141,7 +142,7 @@ def _unite(ones: np.ndarray, others: np.ndarray, parents: np.ndarray) -> None:
             one = above
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _number(parents: np.ndarray, heads: np.ndarray) -> int:
     """Replace each parent by the number of its whole. Parents come before their children."""
     wholes = 0

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 from numba.extending import intrinsic
+
+from fuzzyseg.core.compiled import compiled
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ _count_bits: Any = intrinsic(_popcount)
 # Indices are unsigned below wherever that spares a hot loop the check for negative ones.
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _list_bits(words: np.ndarray, earlier: np.ndarray, places: np.ndarray) -> None:
     one, count = uint64(1), uint64(0)
     for index in range(len(words)):
@@ -123,13 +125,13 @@ def _list_bits(words: np.ndarray, earlier: np.ndarray, places: np.ndarray) -> No
             word &= word - one
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _run_at(words: np.ndarray, earlier: np.ndarray, pixel: int) -> int:
     index = uint64(pixel >> 6)
     return earlier[index] + np.intp(_count_bits(words[index] << uint64(~pixel & 63))) - 1
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _find_runs(
     words: np.ndarray, earlier: np.ndarray, pixels: np.ndarray, runs: np.ndarray
 ) -> None:
@@ -137,7 +139,7 @@ def _find_runs(
         runs[index] = _run_at(words, earlier, pixels[index])
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _list_beside(
     words: np.ndarray,
     earlier: np.ndarray,
@@ -171,14 +173,14 @@ def _list_beside(
     return count
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _add_pair(pairs: np.ndarray, count: int, name: int, other: int) -> int:
     pairs[uint64(count), 0] = name
     pairs[uint64(count), 1] = other
     return count + (name != other)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _paint(bounds: np.ndarray, runs: np.ndarray, classes: np.ndarray, flat: np.ndarray) -> None:
     for index in range(len(runs)):
         for pixel in range(bounds[runs[index]], bounds[runs[index] + 1]):

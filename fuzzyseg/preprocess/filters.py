@@ -4,9 +4,9 @@ import math
 from typing import Literal, Self
 
 import numpy as np
-from numba import njit
 
 from fuzzyseg.core.box import Triple
+from fuzzyseg.core.compiled import compiled
 from fuzzyseg.core.grid import Grid
 from fuzzyseg.core.mosaic import Block
 from fuzzyseg.preprocess.median import window_median
@@ -73,7 +73,7 @@ class Bilateral(Step):
         return Block(smooth * scale, block.valid)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _bilateral(
     padded: np.ndarray,
     present: np.ndarray,

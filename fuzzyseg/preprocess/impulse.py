@@ -8,9 +8,9 @@ shape. A 2×2 square of such pixels is a shape (a saturated cloud), and so is a 
 from typing import Literal
 
 import numpy as np
-from numba import njit
 
 from fuzzyseg.core.box import Triple
+from fuzzyseg.core.compiled import compiled
 from fuzzyseg.core.grid import Grid
 from fuzzyseg.core.mosaic import Block
 from fuzzyseg.preprocess.sample import Sample
@@ -150,7 +150,7 @@ def _shapeless(marked: np.ndarray) -> np.ndarray:
     return at(0, 0) & ~shaped
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _replace(band: np.ndarray, impulses: np.ndarray, sound: np.ndarray) -> None:
     """Give each impulse the median of its sound neighbours. `sound` has a border."""
     _, height, width = band.shape

@@ -7,9 +7,9 @@ windows at once with vector instructions.
 from functools import cache
 
 import numpy as np
-from numba import njit
 
 from fuzzyseg.core.box import Triple
+from fuzzyseg.core.compiled import compiled
 from fuzzyseg.core.mosaic import Block
 from fuzzyseg.preprocess.windows import as_float32, window_sum
 
@@ -58,7 +58,7 @@ def _network(size: int) -> np.ndarray:
     return np.array(kept[::-1], np.int64).reshape(-1, 2)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _medians(
     padded: np.ndarray,
     counts: np.ndarray,

@@ -8,9 +8,9 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
 from fuzzyseg.core.box import Triple
+from fuzzyseg.core.compiled import compiled
 from fuzzyseg.core.grid import Grid
 from fuzzyseg.core.mosaic import Block
 
@@ -107,7 +107,7 @@ def brightness(block: Block) -> np.ndarray:
     return sum(bands[1:], bands[0]) / len(bands)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _correlate(lines: np.ndarray, stride: int, taps: np.ndarray, out: np.ndarray) -> None:
     """Add weighted copies of each line to `out`, shifted by multiples of `stride`.
 

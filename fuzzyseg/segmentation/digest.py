@@ -1,6 +1,7 @@
 """What labelling notes down on its way, so that nothing has to read the input again."""
 
 import io
+import json
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
@@ -84,13 +85,14 @@ class Digest:
     """One for each of `overview_lattices`."""
 
     @classmethod
-    def blank(cls, labeller: Labeller) -> "Digest":
+    def blank(cls, labeller: Labeller, box: Box) -> "Digest":
         mosaic, classes = labeller.mosaic, labeller.model.classes
+        shapes = (lattice.place(box).shape for lattice in overview_lattices(mosaic.grid, classes))
         return cls(
             np.zeros((3, classes, len(mosaic.band_names))),
             np.array(mosaic.grid.shape),
             [],
-            [Overview.blank(labeller, at.shape) for at in overview_lattices(mosaic.grid, classes)],
+            [Overview.blank(labeller, shape) for shape in shapes],
         )
 
     @classmethod
@@ -115,16 +117,18 @@ class Digest:
             for whole, part in zip(wholes, parts, strict=True):
                 whole[..., *lattice.place(box)] = part
 
+    @property
+    def _arrays(self) -> list[np.ndarray]:
+        return [self.moments, self.anchor, *chain(*self.overviews)]
+
     def to_bytes(self) -> bytes:
-        stream = io.BytesIO()
-        for array in chain((self.moments, self.anchor, np.array(self.notes, str)), *self.overviews):
-            np.save(stream, array)
-        return stream.getvalue()
+        return b"".join([*map(np.ndarray.tobytes, self._arrays), json.dumps(self.notes).encode()])
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> "Digest":
-        stream = io.BytesIO(content)
-        digest = cls(np.load(stream), np.load(stream), np.load(stream).tolist(), [])
-        while stream.tell() < len(content):
-            digest.overviews.append(Overview(*(np.load(stream) for _ in Overview._fields)))
+    def from_bytes(cls, labeller: Labeller, box: Box, content: bytes) -> "Digest":
+        """The box decides every shape, so the bytes need no headers."""
+        digest, stream = cls.blank(labeller, box), io.BytesIO(content)
+        for array in digest._arrays:
+            stream.readinto(array.reshape(-1))
+        digest.notes = json.load(stream)
         return digest

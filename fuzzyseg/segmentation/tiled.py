@@ -38,11 +38,13 @@ def label_mosaic(
     labeller: Labeller, class_map: ClassMap, runner: Runner, journal: Journal
 ) -> Digest:
     """Label the tiles that the journal lacks, and return the digest of them all."""
-    whole, tiles = Digest.blank(labeller), class_map.tiles
+    grid, tiles = labeller.mosaic.grid, class_map.tiles
+    whole = Digest.blank(labeller, grid.box)
     finished = runner.map(partial(_finish_tile, labeller, class_map, journal), tiles, "Segmenting")
     # Digests hold pixels, so they come through storage rather than through a scheduler.
     for index in finished:
-        whole.add(Digest.from_bytes(journal.get(index) or b""), tiles[index], labeller.mosaic.grid)
+        box = tiles[index]
+        whole.add(Digest.from_bytes(labeller, box, journal.get(index) or b""), box, grid)
     return whole
 
 

@@ -1,52 +1,37 @@
 """How CPU kernels are compiled."""
 
 import math
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numba
 import numpy as np
 from numba.extending import register_jitable
 
+from fuzzyseg.core.compiled import compiled
 from fuzzyseg.kernels import formulas
 
 RUN = 512
 """Pixels handled at a time, so that a few planes of them stay in the first-level cache."""
 
 # Counting references to each row's view (`_nrt`) costs more than a short row.
-_LEAN: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_LEAN: dict[str, Any] = {"no_cfunc_wrapper": True, "_nrt": False}
 
 _DIGEST = formulas.digest_with(Path(__file__).parent)
 
-helper = register_jitable(fastmath=formulas.MATH, forceinline=True, **_LEAN)
+helper = register_jitable(fastmath=formulas.MATH, error_model="numpy", forceinline=True, **_LEAN)
 
 
 def kernel(function: Callable[..., Any], *, reorder_sums: bool = False) -> Any:
     """Compile on first use, and cache on disk. Kernels allocate nothing: callers pass buffers."""
     function.__qualname__ += f"_{_DIGEST}"
     math_flags = formulas.MATH | {"reassoc"} if reorder_sums else formulas.MATH
-    return numba.njit(function, cache=True, nogil=True, fastmath=math_flags, **_LEAN)
+    return compiled(function, fastmath=math_flags, **_LEAN)
 
 
 def summing_kernel(function: Callable[..., Any]) -> Any:
     """A kernel that may add in any order, for sums over data that no tiling changes."""
     return kernel(function, reorder_sums=True)
-
-
-@contextmanager
-def starting_numba() -> Iterator[None]:
-    """Numba's first call takes a quarter of a second, which can pass while files are decoded."""
-    with ThreadPoolExecutor(1) as beside:
-        beside.submit(_nothing)
-        yield
-
-
-@kernel
-def _nothing() -> None:
-    pass
 
 
 def aligned_zeros(*shape: int) -> np.ndarray:
