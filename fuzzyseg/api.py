@@ -1,17 +1,20 @@
 """The Python interface for images whose labels fit in memory."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
+from fuzzyseg.core.box import Box
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.grid import Spacing
 from fuzzyseg.core.mosaic import Mosaic
 from fuzzyseg.io import as_mosaic, like_input
 from fuzzyseg.io.arrays import ArrayMosaic, is_on_gpu
+from fuzzyseg.io.views import View
 from fuzzyseg.kernels import kernels_for
 from fuzzyseg.params import Params
 from fuzzyseg.params.keywords import read_keywords
@@ -25,7 +28,7 @@ from fuzzyseg.segmentation.scene import adapt, sample_scene
 from fuzzyseg.segmentation.tiled import label_tile
 from fuzzyseg.segmentation.training import Training
 from fuzzyseg.tiling.layers import ClassMap, MemoryStore
-from fuzzyseg.tiling.planning import count_workers, plan_tiles, require_memory
+from fuzzyseg.tiling.planning import count_workers, plan_on_gpu, plan_tiles, require_memory
 from fuzzyseg.tiling.runner import Runner
 from fuzzyseg.tiling.tiles import Tiles
 
@@ -138,9 +141,7 @@ class _Call:
 
     def train(self) -> Labeller:
         mosaic, grid = self.mosaic, self.mosaic.grid
-        # Threads only slow down the copying of patches that are already in memory.
-        runner = Runner() if isinstance(mosaic, ArrayMosaic) else self.runner
-        training = Training.start([mosaic], self.params, runner).denoise().normalise()
+        training = Training.start([mosaic], self.params, self.runner).denoise().normalise()
         labeller = self.labeller(training.fit(self.resources.device))
         for note in (*mosaic.notes, *labeller.model.notes):
             log.warning(note)
@@ -154,7 +155,7 @@ class _Call:
     def result(self, labeller: Labeller) -> Result:
         check(self.params.postprocess, labeller.model.classes, self.mosaic.grid)
         # The caller may change an array later, so its memberships cannot wait.
-        at_once = isinstance(self.mosaic, ArrayMosaic) or self.params.output.memberships
+        at_once = _shows_an_array(self.mosaic) or self.params.output.memberships
         final = self._map(labeller, with_memberships=at_once)
         return Result(
             self._like_image(final.labels),
@@ -170,23 +171,31 @@ class _Call:
     def _map(self, labeller: Labeller, with_memberships: bool) -> ClassMap:
         grid, classes = self.mosaic.grid, labeller.model.classes
         plan = plan_tiles(grid, labeller.planes, labeller.halo, self.resources)
+        if not (labeller.needs_host or self.resources.tile):
+            plan = plan_on_gpu(grid, labeller.planes, labeller.halo)
         require_memory(grid.size * (6 + 4 * classes * with_memberships), self.resources)
         home, runner = kernels_for(labeller.home), Runner(plan.workers)
         store = MemoryStore(plan.tiles, home.zeros, home.to_host)
-        raw = ClassMap(
-            plan.tiles,
-            classes,
-            store.create("labels", np.uint8),
-            store.create_fractions("confidence"),
-            store.create_fractions("memberships", classes) if with_memberships else None,
-        )
-        runner.run(partial(label_tile, labeller, raw), plan.tiles, "Segmenting")
+        labels, confidence = store.create("labels", np.uint8), store.create_fractions("confidence")
+        planes = store.create_fractions("memberships", classes) if with_memberships else None
+        raw = ClassMap(plan.tiles, classes, labels, confidence, planes)
+        task: Callable[[Box], object] = partial(label_tile, labeller, raw)
+        if labeller.takes_one_pass:
+            task = partial(
+                labeller.paint, labels.array, confidence.array, planes.array if planes else None
+            )
+        runner.run(task, plan.tiles, "Segmenting")
         on_host = MemoryStore(plan.tiles)
         return postprocess(raw, self.params.postprocess, grid, on_host, on_host, runner, labeller)
 
     def _like_image(self, layer: Any) -> np.ndarray:
         grid, values = self.mosaic.grid, layer.array
         return like_input(self.image, values if grid.is_volume else values[..., 0, :, :], grid)
+
+
+def _shows_an_array(mosaic: Mosaic) -> bool:
+    parts = mosaic.parts if isinstance(mosaic, View) else ()
+    return isinstance(mosaic, ArrayMosaic) or any(map(_shows_an_array, parts))
 
 
 def _public(model: FittedModel) -> Model:

@@ -37,12 +37,27 @@ class ArrayMosaic(StoredMosaic):
         block = self.values[:, *box]
         return block if indices == tuple(range(len(block))) else block[list(indices)]
 
+    def read_at(self, z: np.ndarray, y: np.ndarray, x: np.ndarray) -> Block:
+        """The pixels at coordinates that broadcast together, as one row."""
+        return self.as_block(self._taken(z, y, x)[:, None, None])
+
+    def _taken(self, z: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+        values, (_, height, width) = self.values, self.grid.shape
+        if values.flags.c_contiguous:
+            taken = values.reshape(len(values), -1).take(((z * height + y) * width + x).ravel(), 1)
+        else:
+            taken = values[:, z, y, x].reshape(len(values), -1)
+        return taken if self.indices == tuple(range(len(values))) else taken[list(self.indices)]
+
 
 class GpuMosaic(ArrayMosaic):
     """A (band, z, y, x) CuPy array. `read` copies its box to the host, as the sample needs."""
 
     def stored(self, indices: tuple[int, ...], box: Box) -> np.ndarray:
         return on_host(super().stored(indices, box))
+
+    def _taken(self, z: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+        return on_host(super()._taken(*map(kernels_for("cuda").to_device, (z, y, x))))
 
     def read_in_place(self, box: Box) -> Block:
         stored = super().stored(self.indices, box)

@@ -10,9 +10,11 @@ from typing import Self
 import numpy as np
 
 from fuzzyseg.core.box import Box
+from fuzzyseg.core.compiled import compiled
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.grid import Grid
 from fuzzyseg.core.mosaic import Block, Mosaic
+from fuzzyseg.core.strides import flattened
 from fuzzyseg.params.input import InputParams
 
 COLOURS = ("red", "green", "blue")
@@ -130,8 +132,10 @@ class StoredMosaic(Mosaic):
         return tuple(dict.fromkeys(layer.index for layer in self.bands + self.masks))
 
     def read(self, box: Box) -> Block:
-        fetched = self.stored(self.indices, box)
-        valid = np.ones(box.shape, bool)
+        return self.as_block(self.stored(self.indices, box))
+
+    def as_block(self, fetched: np.ndarray) -> Block:
+        valid = np.ones(fetched.shape[1:], bool)
         if np.ndim(hidden := getattr(fetched, "mask", False)):
             valid &= ~np.any(hidden, axis=0)
         return self.interpret(np.asarray(fetched, self.stored_dtype), valid)
@@ -139,9 +143,12 @@ class StoredMosaic(Mosaic):
     def interpret(self, stored: np.ndarray, valid: np.ndarray) -> Block:
         """Clears `valid` at nodata. Both are NumPy arrays, or both CuPy arrays."""
         layers, indices = self.bands + self.masks, self.indices
-        planes = dict(zip(indices, stored, strict=True))
+        planes, is_odd = dict(zip(indices, stored, strict=True)), _may_hold_odd_values(stored)
         for layer in {layer.index: layer for layer in layers}.values():
-            self._clear_nodata(planes[layer.index], layer, valid)
+            for nodata in layer.nodata:
+                valid &= ~_equals(planes[layer.index], nodata)
+            if is_odd:
+                self._clear_odd_values(planes[layer.index], layer, valid)
 
         count = len(self.bands)
         if self.dtype == stored.dtype and all(
@@ -155,11 +162,9 @@ class StoredMosaic(Mosaic):
                 physical[...] = _physical(planes[band.index], band)
         return Block(values, valid)
 
-    def _clear_nodata(self, plane: np.ndarray, band: Band, valid: np.ndarray) -> None:
+    def _clear_odd_values(self, plane: np.ndarray, band: Band, valid: np.ndarray) -> None:
         if plane.dtype.kind in "fc":
             valid &= np.isfinite(plane)
-        for nodata in band.nodata:
-            valid &= ~_equals(plane, nodata)
         # Packed integers spread over their whole range, so any of them may be data.
         is_packed = band.is_scaled and bool(band.nodata)
         if self.detect_fill and plane.dtype.kind in "if" and plane.itemsize > 1 and not is_packed:
@@ -192,6 +197,28 @@ def find_rgb(names: Sequence[str]) -> tuple[int, int, int] | None:
         return None
     red, green, blue = (lowered.index(colour) for colour in COLOURS)
     return red, green, blue
+
+
+def _may_hold_odd_values(stored: np.ndarray) -> bool:
+    """Whether any may be a fill or not finite. For most blocks, one quick pass rules that out."""
+    if stored.dtype.kind in "bu":
+        return False
+    if not isinstance(stored, np.ndarray) or stored.dtype.char not in "hilqfd":
+        return True
+    low = stored.dtype.type(max(FILLS))
+    high = stored.dtype.type(NETCDF_FILL) if stored.dtype.kind == "f" else np.inf
+    return _any_outside(*flattened(stored), stored.shape, low, high)
+
+
+@compiled
+def _any_outside(stored: np.ndarray, steps: tuple, shape: tuple, low: float, high: float) -> bool:
+    for layer, z, y in np.ndindex(shape[:3]):
+        row, inside = stored[layer * steps[0] + z * steps[1] + y * steps[2] :], True
+        for x in range(shape[3]):
+            inside &= (low < row[x]) & (row[x] < high)
+        if not inside:
+            return True
+    return False
 
 
 def _equals(plane: np.ndarray, value: float) -> np.ndarray:

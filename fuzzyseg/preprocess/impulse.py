@@ -5,7 +5,7 @@ shape. A 2×2 square of such pixels is a shape (a saturated cloud), and so is a 
 (a thin road). Each band, and each plane of a volume, is filtered on its own.
 """
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,8 @@ PROBES = 8192
 """Sample pixels examined per band."""
 NOTICEABLE = 0.001
 """The share of far-off pixels that must have jumped to a level for `auto` to filter."""
+FEWEST = 4
+"""No more probes than this are too few to show a level."""
 WILD = 8
 """One lone pixel is enough, if it lies this many times the band's range outside that range."""
 RING = np.array([(-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1)])
@@ -41,12 +43,11 @@ class SwitchingMedian(Step):
         if not len(probes):
             return None
         valid, forced = sample.block.valid, mode == "always"
-        rings, pepper, salt = probes[:, None] + RING @ (valid.shape[2], 1), [], []
+        rings, pepper, salt = probes + (RING @ (valid.shape[2], 1))[:, None], [], []
         for band in sample.block.values.reshape(len(sample.block.values), -1):
-            ring = band.take(rings)
-            around = np.sort(ring.astype(np.result_type(band, np.float32)))[:, 3:5] @ (0.5, 0.5)
-            pepper.append(_level(band, valid, probes, around, -1.0, forced))
-            salt.append(_level(band, valid, probes, around, 1.0, forced))
+            probed = _Probed.of(band, probes, rings)
+            pepper.append(_level(band, valid, probes, probed.mirrored(), -1.0, forced))
+            salt.append(_level(band, valid, probes, probed, 1.0, forced))
         found = any(level is not None for level in pepper + salt)
         return cls(pepper=pepper, salt=salt) if found else None
 
@@ -77,22 +78,52 @@ def _probes(sample: Sample) -> np.ndarray:
     return pixels[valid.ravel()[pixels[:, None] + RING @ (valid.shape[2], 1)].all(axis=1)]
 
 
+class _Probed(NamedTuple):
+    """One band at the probes."""
+
+    own: np.ndarray
+    around: np.ndarray
+    """The median of each probe's neighbours."""
+    ground: np.ndarray
+    """The same, sorted."""
+    noise: float
+
+    @classmethod
+    def of(cls, band: np.ndarray, probes: np.ndarray, rings: np.ndarray) -> "_Probed":
+        own, around = band.take(probes).astype(np.float64), _median_of_eight(band.take(rings))
+        jumps = np.partition(np.abs(own - around), len(own) // 2)
+        return cls(own, around, np.sort(around), 1.4826 * jumps[len(own) // 2])
+
+    def mirrored(self) -> "_Probed":
+        return _Probed(-self.own, -self.around, -self.ground[::-1], self.noise)
+
+
+def _median_of_eight(rows: np.ndarray) -> np.ndarray:
+    """With each half sorted and one reversed, their minima are the lower four of all eight."""
+    halves = list(rows.reshape(4, 2, -1))
+    for a, b in ((0, 1), (2, 3), (0, 2), (1, 3), (1, 2)):
+        halves[a], halves[b] = np.minimum(halves[a], halves[b]), np.maximum(halves[a], halves[b])
+    rising, falling = [pair[0] for pair in halves], [pair[1] for pair in halves[::-1]]
+    below, above = np.minimum(rising, falling).max(axis=0), np.maximum(rising, falling).min(axis=0)
+    return below.astype(np.float64) / 2 + above.astype(np.float64) / 2
+
+
 def _level(
     band: np.ndarray,
     valid: np.ndarray,
     probes: np.ndarray,
-    medians: np.ndarray,
+    probed: _Probed,
     sign: float,
     forced: bool,
 ) -> float | None:
     """The level to which lone pixels jump, up or down by `sign`, whatever their surroundings.
 
     Ordinary noise thins out with distance, even when clipped, so more of its pixels fall
-    just short of a level than reach it. Impulses are the other way round.
+    just short of a level than reach it. Impulses are the other way round. `probed` is already
+    multiplied by `sign`.
     """
-    own, around = sign * band[probes].astype(np.float64), sign * medians
-    rise, ground = own - around, np.sort(around)
-    noise = 1.4826 * np.sort(np.abs(rise))[len(rise) // 2]
+    own, around, ground, noise = probed
+    rise = own - around
     low, middle, high = ground[[len(ground) // 100, len(ground) // 2, -1 - len(ground) // 100]]
     darker = around <= middle
     levels, repeats = np.unique(
@@ -101,10 +132,12 @@ def _level(
     # Hot pixels share no value, but lie beyond a fence.
     fence = high + max(4 * noise, (high - low) / 4)
     for level in [*levels[repeats == repeats.max(initial=2)][-1:], fence]:
+        if np.count_nonzero(own >= level) <= FEWEST:
+            continue
         far = darker & (level - around > 3 * noise)
         reached = probes[far & (own >= level)]
         nearly = np.count_nonzero(far & (own < level) & (rise > 0.75 * (level - around)))
-        needed = max(2.0 * int(nearly), NOTICEABLE * int(far.sum()), 4)
+        needed = max(2.0 * int(nearly), NOTICEABLE * int(far.sum()), FEWEST)
         if len(reached) > needed:
             steps = np.arange(-BORDER, BORDER + 1)
             windows = band[reached[:, None, None] + steps[:, None] * valid.shape[2] + steps]

@@ -1,5 +1,6 @@
 """The last step: any bands in any units become float32 of about unit spread."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -83,15 +84,17 @@ def _offsets_and_spreads(
 
 def _mean_and_deviation(band: np.ndarray) -> tuple[float, float]:
     """Of the band without its wildest values, one of which could flatten all the others."""
-    band = band.astype(np.float64)
     low, high = _range(band[:: len(band) // 4096 + 1], trimmed=True)
-    np.clip(band, low - 100 * (high - low), high + 100 * (high - low), out=band, where=low < high)
-    return band.mean(), band.std()
+    band = band.astype(np.float64)
+    if low < high:
+        band.clip(low - 100 * (high - low), high + 100 * (high - low), out=band)
+    band -= (mean := band.mean())
+    return mean, math.sqrt(band @ band / len(band))
 
 
 def _range(band: np.ndarray, trimmed: bool) -> tuple[float, float]:
     if trimmed:
-        low, high = np.percentile(band.astype(np.float64), [2, 98])
+        low, high = np.interp([0.02, 0.98], np.linspace(0, 1, len(band)), np.sort(band))
         if low < high:
             return low, high
     return float(band.min()), float(band.max())

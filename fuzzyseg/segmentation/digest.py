@@ -129,6 +129,6 @@ class Digest:
         """The box decides every shape, so the bytes need no headers."""
         digest, stream = cls.blank(labeller, box), io.BytesIO(content)
         for array in digest._arrays:
-            stream.readinto(array.reshape(-1))
+            stream.readinto(array.reshape(-1).data)
         digest.notes = json.load(stream)
         return digest

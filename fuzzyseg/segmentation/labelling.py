@@ -9,7 +9,7 @@ import numpy as np
 from fuzzyseg.core.box import Box, Triple, add_reaches
 from fuzzyseg.core.mosaic import Block, Mosaic
 from fuzzyseg.kernels import kernels_for
-from fuzzyseg.kernels.cpu.labelling import label_by_lines
+from fuzzyseg.kernels.cpu.labelling import Canvas, label_by_lines
 from fuzzyseg.methods import method_for
 from fuzzyseg.methods.base import Classes, Field, Method
 from fuzzyseg.preprocess.step import Place, apply_steps
@@ -57,10 +57,10 @@ class Labeller:
         model, bands = self.model, len(self.model.band_names)
         stored = -(-bands * self.mosaic.dtype.itemsize // 4)
         stepped = 4 * max(bands, len(model.scaling.offsets)) if model.steps else 0
-        if self._takes_one_pass:
+        if self.takes_one_pass:
             return 2 * stored + stepped + model.classes + 3
         scaled = model.scaled_centres.shape[1] * (5 if self.method.filters else 1)
-        copies = 4 if model.settings.exact or self.method.filters else 2
+        copies = 4 if model.settings.exact or self.method.filters else 3
         return 2 * stored + stepped + scaled + copies * model.classes + 3
 
     def label(self, box: Box, lines: np.ndarray | bool = True) -> LabelledTile:
@@ -75,8 +75,10 @@ class Labeller:
             return LabelledTile(
                 zeros(box.shape, np.uint8), zeros(box.shape, np.float32), memberships, own
             )
-        if self._takes_one_pass:
-            return LabelledTile(*self._in_one_pass(block, padded, inside, lines), own)
+        if self.takes_one_pass:
+            canvas = Canvas.blank(self.model.classes, box.shape, lines)
+            self._in_one_pass(block, padded, inside, canvas)
+            return LabelledTile(canvas.labels, canvas.confidence, canvas.memberships, own)
         field = self._field(block, padded)
         start = None if self.settled is None else kernels.to_device(self.settled[padded])
         swept = self.method.sweep(field, learnt, self.method.costs(field, learnt), start)
@@ -85,16 +87,25 @@ class Labeller:
         return LabelledTile(labels, confidence, memberships[:, *inside], own)
 
     @property
-    def _takes_one_pass(self) -> bool:
+    def takes_one_pass(self) -> bool:
         return self.device == "cpu" and self.method.is_direct and self.settled is None
 
-    def _in_one_pass(
-        self, block: Block, box: Box, inside: Box, lines: np.ndarray | bool
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def paint(
+        self, labels: np.ndarray, confidence: np.ndarray, memberships: np.ndarray | None, box: Box
+    ) -> None:
+        """Label a box straight into the whole map's arrays of zeros, if that `takes_one_pass`."""
+        padded, block = self._pixels(box)
+        lines = np.full(box.shape[:2], memberships is not None)
+        planes = np.empty((0, 0, 0, 0), np.float32) if memberships is None else memberships
+        if block.valid.any():
+            canvas = Canvas(labels, confidence, planes, lines, box.start)
+            self._in_one_pass(block, padded, box.within(padded), canvas)
+
+    def _in_one_pass(self, block: Block, box: Box, inside: Box, canvas: Canvas) -> None:
         model, method = self.model, self.method
         if model.steps:
             block = apply_steps(model.steps, block, Place.of(self.mosaic.grid, box))
-        return label_by_lines(
+        label_by_lines(
             block.values,
             block.valid,
             model.scaling.for_kernels(block.values.dtype),
@@ -102,7 +113,7 @@ class Labeller:
             method.schedule.times(method.strength(self.learnt)),
             method.softens,
             inside,
-            np.full(inside.shape[:2], lines),
+            canvas,
         )
 
     def sent_home(self, result: np.ndarray) -> np.ndarray:
@@ -113,10 +124,14 @@ class Labeller:
         padded, block = self._pixels(box)
         return padded, self._field(block, padded)
 
+    @property
+    def needs_host(self) -> bool:
+        return self.home == "cpu" or bool(self.model.steps) or self.method.filters
+
     def _pixels(self, box: Box) -> tuple[Box, Block]:
         padded = box.padded(self.halo, self.mosaic.grid.shape)
-        needs_host = self.home == "cpu" or self.model.steps or self.method.filters
-        return padded, self.mosaic.read(padded) if needs_host else self.mosaic.read_in_place(padded)
+        read = self.mosaic.read if self.needs_host else self.mosaic.read_in_place
+        return padded, read(padded)
 
     def _field(self, block: Block, box: Box) -> Field:
         place = Place.of(self.mosaic.grid, box)

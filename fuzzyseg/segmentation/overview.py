@@ -44,11 +44,14 @@ class Lattice(NamedTuple):
         spans = zip(self, box, strict=True)
         return Box(*(slice(bisect_left(at, s.start), bisect_left(at, s.stop)) for at, s in spans))
 
-    def picks(self, box: Box) -> tuple[slice, ...]:
+    def picks(self, box: Box) -> Box:
         """Where the positions inside a box lie in that box."""
-        return tuple(
-            slice(axis[0] - corner, axis[-1] + 1 - corner, axis.step) if axis else slice(0, 0)
-            for axis, corner in zip(self.inside(box), box.start, strict=True)
+        spans = zip(self.inside(box), box.start, strict=True)
+        return Box(
+            *(
+                slice(at[0] - start, at[-1] + 1 - start, at.step) if at else slice(0, 0)
+                for at, start in spans
+            )
         )
 
     def pick(self, values: np.ndarray, box: Box) -> np.ndarray:

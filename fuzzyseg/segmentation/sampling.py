@@ -10,6 +10,7 @@ import numpy as np
 from fuzzyseg.core.box import Box, Triple
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.core.mosaic import Block, Mosaic
+from fuzzyseg.io.arrays import ArrayMosaic
 from fuzzyseg.preprocess.sample import Sample
 from fuzzyseg.preprocess.step import Place
 from fuzzyseg.tiling.runner import Runner
@@ -59,7 +60,30 @@ class _Patches:
             values[:, *box.within(strip)], valid[box.within(strip)] = block.values, block.valid
         columns = corners[:, 2:] - corners[0, 2] + np.arange(self.side[2] + 2 * self.margin[2])
         values, valid = (np.moveaxis(part.take(columns, -1), -2, -4) for part in (values, valid))
+        return self._holding_data(corners, values, valid)
+
+    def _pick(self, array: ArrayMosaic, corners: np.ndarray) -> tuple[np.ndarray, ...]:
+        wanted = self.coordinates(corners)
+        z, y, x = (
+            np.clip(at, 0, size - 1) for at, size in zip(wanted, array.grid.shape, strict=True)
+        )
+        inside = (z == wanted[0]) & (y == wanted[1]) & (x == wanted[2])
+        block = array.read_at(z, y, x)
+        values, valid = block.values.reshape(-1, *inside.shape), block.valid.reshape(inside.shape)
+        return self._holding_data(corners, values, valid & inside)
+
+    def coordinates(self, corners: np.ndarray) -> list[np.ndarray]:
+        """z, y and x, which broadcast to (patch, z, y, x). Margins may lie outside the mosaic."""
+        starts = (corners - self.margin).T.reshape(3, -1, 1, 1, 1)
+        offsets = np.ix_(*map(np.arange, self.side + 2 * self.margin))
+        return [start + along for start, along in zip(starts, offsets, strict=True)]
+
+    def _holding_data(
+        self, corners: np.ndarray, values: np.ndarray, valid: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
         found = valid[:, *self.inside].any(axis=(1, 2, 3))
+        if found.all():
+            return corners, values, valid
         return corners[found], values[:, found], valid[found]
 
     def gather(self, corners: np.ndarray, runner: Runner) -> tuple[np.ndarray, ...]:
@@ -67,6 +91,8 @@ class _Patches:
         if not len(corners):
             shape = (len(self.mosaic.band_names), 0, *self.side + 2 * self.margin)
             return corners, np.empty(shape, self.mosaic.dtype), np.empty(shape[1:], bool)
+        if isinstance(self.mosaic, ArrayMosaic):
+            return self._pick(self.mosaic, corners)
         rows = np.split(corners, np.flatnonzero(np.diff(corners[:, :2], axis=0).any(axis=1)) + 1)
         return _join(list(runner.map(self.read_row, rows, "Sampling")))
 
@@ -186,6 +212,8 @@ def _spread(
 
 
 def _join(parts: Sequence[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]:
+    if len(parts) == 1:
+        return parts[0]
     corners, values, valid = zip(*parts, strict=True)
     return np.concatenate(corners), np.concatenate(values, axis=1), np.concatenate(valid)
 
@@ -202,29 +230,26 @@ def _lay_out(sources: Sequence[_Patches], parts: Sequence[tuple[np.ndarray, ...]
     columns = math.ceil(len(corners) / rows)
 
     def sheet(patches: np.ndarray) -> np.ndarray:
-        lead = patches.shape[:-4]
-        spare = np.zeros(
-            (*lead, rows * columns - len(corners), depth, height, width), patches.dtype
+        lead, (full, rest) = patches.shape[:-4], divmod(len(corners), columns)
+        laid = np.zeros((*lead, depth, rows, height, columns, width), patches.dtype)
+        places = np.moveaxis(laid, (-4, -2), (-5, -4))
+        places[..., :full, :, :, :, :] = patches[..., : full * columns, :, :, :].reshape(
+            *lead, full, columns, *patches.shape[-3:]
         )
-        full = np.concatenate([patches, spare], axis=-4).reshape(
-            -1, rows, columns, depth, height, width
-        )
-        return full.transpose(0, 3, 1, 4, 2, 5).reshape(*lead, depth, rows * height, -1)
+        places[..., full : full + 1, :rest, :, :, :] = patches[..., None, full * columns :, :, :, :]
+        return laid.reshape(*lead, depth, rows * height, -1)
 
     core = np.zeros_like(valid)
     core[:, *source.inside] = True
     shapes = np.array([each.mosaic.grid.shape for each in sources])[owners].T.reshape(
         3, -1, 1, 1, 1
     )
-    starts = (corners - source.margin).T.reshape(3, -1, 1, 1, 1)
     z, y, x = (
-        sheet(np.broadcast_to(np.clip(start + along, 0, size - 1).astype(np.int32), valid.shape))
-        for start, along, size in zip(
-            starts, np.ogrid[:depth, :height, :width], shapes, strict=True
-        )
+        sheet(np.clip(at, 0, size - 1).astype(np.int32))
+        for at, size in zip(source.coordinates(corners), shapes, strict=True)
     )
     block = Block(sheet(values), sheet(valid))
-    owner = sheet(np.broadcast_to(owners.reshape(-1, 1, 1, 1), valid.shape))
+    owner = sheet(owners.astype(np.int32).reshape(-1, 1, 1, 1))
     given = tuple((sources[at].mosaic, owner == at) for at in np.unique(owners).tolist())
     return Sample(block, Place(given[0][0].grid, (z, y, x)), sheet(core), given)
 

@@ -72,11 +72,11 @@ class MemoryStore:
     zeros: Callable[..., np.ndarray] = np.zeros
     fetch: Callable[[np.ndarray], np.ndarray] = np.asarray
 
-    def create(self, name: str, dtype: type, planes: int | None = None) -> Layer:
+    def create(self, name: str, dtype: type, planes: int | None = None) -> MemoryLayer:
         shape = self.tiles.shape if planes is None else (planes, *self.tiles.shape)
         return MemoryLayer(self.zeros(shape, dtype), self.fetch)
 
-    def create_fractions(self, name: str, planes: int | None = None) -> Layer:
+    def create_fractions(self, name: str, planes: int | None = None) -> MemoryLayer:
         return self.create(name, np.float32, planes)
 
     def retiled(self, tiles: Tiles) -> Store:

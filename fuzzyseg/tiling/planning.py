@@ -23,6 +23,7 @@ CACHE_BYTES = 65_000_000
 # Larger tiles only cost memory: 1024² or 128³ pixels already outweigh a task's overhead.
 TILE_PIXELS = 128**3
 TASK_BYTES = 256_000_000
+GPU_TASK_BYTES = 2_000_000_000
 # A small image is cut finer to keep threads busy, down to tiles of this many pixels.
 ENOUGH_TILES = 16
 SMALL_TILE_PIXELS = 512**2
@@ -85,6 +86,12 @@ def plan_tiles(grid: Grid, planes: int, halo: Triple, resources: Resources) -> P
             "Raise --tile, or run the mosaic in parts that share one --model."
         )
     return plan
+
+
+def plan_on_gpu(grid: Grid, planes: int, halo: Triple) -> Plan:
+    """For an image that is on a GPU already, where a launch costs as much as a million pixels."""
+    plans = [Plan(Tiles.cubes(grid.shape, side), 1, halo, planes) for side in (4096, 2048, *SIDES)]
+    return next((plan for plan in plans if plan.task_memory <= GPU_TASK_BYTES), plans[-1])
 
 
 def count_workers(resources: Resources) -> int:

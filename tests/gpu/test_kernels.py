@@ -69,7 +69,9 @@ def test_both_devices_offer_the_same_functions(gpu):
 
 
 @pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
-@pytest.mark.parametrize("windows", [(), (WIDE, SMALL)], ids=["no sweeps", "coarse to fine"])
+@pytest.mark.parametrize(
+    "windows", [(), (SMALL,), (WIDE, SMALL)], ids=["no sweeps", "3×3", "coarse to fine"]
+)
 def test_flat_sweeps(gpu, flat, rule, windows, has_gpu):
     repeats = {WIDE: 1, SMALL: 9 if has_gpu else 3}
     stencils = sum(((flat.stencil(shape, rule),) * repeats[shape] for shape in windows), ())

@@ -11,7 +11,7 @@ from fuzzyseg.core.box import Box
 from fuzzyseg.kernels import cpu
 from fuzzyseg.kernels.coefficients import Pricing, Scale
 from fuzzyseg.kernels.cpu import wavefront
-from fuzzyseg.kernels.cpu.labelling import label_by_lines
+from fuzzyseg.kernels.cpu.labelling import Canvas, label_by_lines
 from fuzzyseg.kernels.formulas import Family, Rule
 from fuzzyseg.kernels.schedule import Schedule
 
@@ -75,14 +75,18 @@ def test_one_pass_gives_the_bits_of_the_separate_steps(shape, window, view, proj
     stops = [data.draw(st.integers(at + 1, size)) for at, size in zip(starts, shape, strict=True)]
     box = Box(*map(slice, starts, stops))
 
-    found = label_by_lines(
-        values, valid, how, pricing, schedule, True, box, np.ones(box.shape[:2], bool)
-    )
+    canvas = Canvas.blank(4, shape)._replace(lines=np.ones(box.shape[:2], bool), corner=box.start)
+    for array in canvas[:3]:
+        array.fill(9)
+
+    label_by_lines(values, valid, how, pricing, schedule, True, box, canvas)
 
     u = cpu.soften(cpu.sweep(cpu.costs(cpu.scale(values, valid, how), pricing), valid, schedule))
-    for mine, expected in zip(found, (*cpu.decide(u, box), u[:, *box]), strict=True):
-        assert_array_equal(mine, expected, strict=True)
-    assert_array_equal(found[0], (u.argmax(axis=0) + 1)[box] * valid[box])
+    assert_array_equal(canvas.labels[box], (u.argmax(axis=0) + 1)[box] * valid[box])
+    for found, expected in zip(canvas, (*cpu.decide(u, box), u[:, *box]), strict=False):
+        assert_array_equal(found[..., *box], expected, strict=True)
+        found[..., *box] = 9
+        assert (found == 9).all()
 
 
 @pytest.mark.parametrize("pixels", [1, 15, 33, 512, 1100])

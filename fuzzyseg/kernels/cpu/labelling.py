@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from fuzzyseg.core.box import Box
+from fuzzyseg.core.box import Box, Triple
 from fuzzyseg.core.strides import flattened
 from fuzzyseg.kernels.coefficients import Pricing, Scale
 from fuzzyseg.kernels.cpu.compiling import aligned_zeros, kernel, read_only
@@ -18,6 +19,23 @@ from fuzzyseg.kernels.schedule import Schedule
 NO_GATE = np.empty((0, 0, 0), f32)
 
 
+class Canvas(NamedTuple):
+    """Contiguous arrays for the results of a box, which may fill only a part of them."""
+
+    labels: np.ndarray
+    confidence: np.ndarray
+    memberships: np.ndarray
+    lines: np.ndarray
+    """(z, y) booleans for the box. The memberships of other lines are left unwritten."""
+    corner: Triple = (0, 0, 0)
+    """Where the box goes."""
+
+    @classmethod
+    def blank(cls, classes: int, shape: Triple, lines: np.ndarray | bool = True) -> "Canvas":
+        planes = np.empty(shape, np.uint8), np.empty(shape, f32), np.empty((classes, *shape), f32)
+        return cls(*planes, np.full(shape[:2], lines))
+
+
 def label_by_lines(
     values: np.ndarray,
     valid: np.ndarray,
@@ -26,36 +44,16 @@ def label_by_lines(
     schedule: Schedule,
     softens: bool,
     box: Box,
-    lines: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The labels, confidence and memberships inside a box.
-
-    They are those of `scale`, `costs`, `sweep`, perhaps `soften`, and `decide` in turn.
-    Memberships are written only where the (z, y) booleans `lines` ask for them.
-    """
-    classes, rule = len(pricing.centres), schedule.rule
-    found = np.empty(box.shape, np.uint8), np.empty(box.shape, f32)
-    memberships = np.empty((classes, *box.shape), f32)
+    canvas: Canvas,
+) -> None:
+    """What `scale`, `costs`, `sweep`, perhaps `soften`, and `decide` give in turn inside a box."""
+    run = _compile(int(schedule.rule.family), schedule.rule.takes_powers)
     pixels = *flattened(values), read_only(np.ascontiguousarray(valid))
-    for strip in cut_into_strips((classes, *valid.shape), schedule, box.x):
+    for strip in cut_into_strips((len(pricing.centres), *valid.shape), schedule, box.x):
         width = strip.shares.shape[1]
-        buffers = (
-            aligned_zeros(how.planes, width),
-            aligned_zeros(width),
-            aligned_zeros(how.planes, LANES),
-        )
-        _compile(int(rule.family), rule.takes_powers)(
-            pixels,
-            how,
-            pricing,
-            NO_GATE,
-            softens,
-            strip,
-            buffers,
-            box.start,
-            (*found, memberships, lines),
-        )
-    return *found, memberships
+        line, gaps = aligned_zeros(how.planes, width), aligned_zeros(how.planes, LANES)
+        buffers = line, aligned_zeros(width), gaps
+        run(pixels, how, pricing, NO_GATE, softens, strip, buffers, box.start, canvas)
 
 
 @cache
@@ -69,12 +67,14 @@ def _compile(family: int, takes_powers: bool) -> Callable[..., None]:
         softens: bool,
         strip: Strip,
         buffers: tuple,
-        corner: tuple,
-        out: tuple,
+        start: Triple,
+        canvas: Canvas,
     ) -> None:
         (stored, steps, valid), (line, spare, gaps) = pixels, buffers
-        (z0, y0, x0), (labels, confidence, memberships, lines) = corner, out
+        labels, confidence, memberships, lines, corner = canvas
         first, span, shares = strip.first, strip.span, strip.shares
+        left, right = strip.kept[0] - start[2] + corner[2], strip.kept[1] - start[2] + corner[2]
+        skipped = strip.kept[0] - first
         pitch, trail = strip.patches.pitch, strip.patches.trail
         for front in range(len(valid) * pitch + trail):
             z, y = divmod(front, pitch)
@@ -84,16 +84,18 @@ def _compile(family: int, takes_powers: bool) -> Callable[..., None]:
                 price(line, span, pricing, strip.held[front % len(strip.held)], gaps)
             advance(family, takes_powers, front, valid, gate, False, strip)
             z, y = divmod(front - trail, pitch)
-            z, y = z - z0, y - y0
-            if 0 <= z < len(labels) and 0 <= y < labels.shape[1]:
+            z, y = z - start[0], y - start[1]
+            if 0 <= z < len(lines) and 0 <= y < lines.shape[1]:
                 if softens:
                     take_roots(shares, span)
-                for x in range(strip.kept[0], strip.kept[1], LANES):
-                    label, top = top_class(shares, (x - first,))
-                    write(labels, (z, y, x - x0), label)
-                    write(confidence, (z, y, x - x0), top)
-                for k in range(len(shares) if lines[z, y] else 0):
-                    for x in range(strip.kept[0], strip.kept[1], LANES):
-                        write(memberships, (k, z, y, x - x0), load(shares, (k, x - first)))
+                is_wanted, z, y = lines[z, y], z + corner[0], y + corner[1]
+                for x in range(0, right - left, LANES):
+                    label, top = top_class(shares, (skipped + x,))
+                    write(labels[z, y, left:right], (x,), label)
+                    write(confidence[z, y, left:right], (x,), top)
+                for k in range(len(shares) if is_wanted else 0):
+                    row = memberships[k, z, y, left:right]
+                    for x in range(0, len(row), LANES):
+                        write(row, (x,), load(shares, (k, skipped + x)))
 
     return run

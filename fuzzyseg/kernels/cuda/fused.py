@@ -12,7 +12,7 @@ import numpy as np
 from numba import cuda
 
 from fuzzyseg.kernels.cuda.compiling import device_function, kernel, launch
-from fuzzyseg.kernels.cuda.pixel import normalise, shift_to_zero
+from fuzzyseg.kernels.cuda.pixel import first_messages, from_costs, normalise, shift_to_zero
 from fuzzyseg.kernels.formulas import Rule, affinity, f32, message
 
 SWEEPS = 4
@@ -34,10 +34,12 @@ def sweep(
     rule: Rule,
     stencil: np.ndarray,
     sweeps: int,
-    last: bool,
+    ends: tuple[bool, bool, bool],
     heard: np.ndarray,
     sent: np.ndarray,
 ) -> None:
+    """`ends` are whether to open from the costs instead of `heard`, whether that opening is
+    pooled, and whether to send memberships instead of messages."""
     classes, depth, height, width = costs.shape
     launch(
         _compile(int(rule.family), rule.takes_powers, classes, WIDTH, HEIGHT, ROWS),
@@ -45,7 +47,7 @@ def sweep(
         (WIDTH, HEIGHT // ROWS),
         *(costs, valid, f32(rule.fuzziness), f32(rule.exponent)),
         tuple(map(tuple, stencil[0].T.astype(f32))),
-        *(sweeps, last, heard, sent),
+        *(sweeps, *ends, heard, sent),
     )
 
 
@@ -87,6 +89,8 @@ def _compile(
         exponent: f32,
         weights: tuple[tuple[f32, f32, f32], ...],
         sweeps: int,
+        opens: bool,
+        pooled: bool,
         last: bool,
         heard: np.ndarray,
         sent: np.ndarray,
@@ -107,8 +111,14 @@ def _compile(
             live[row] = valid[z, near_y, near_x] & (near_y == y + row) & (near_x == x)
             for k in range(classes):
                 own[row, k] = costs[k, z, near_y, near_x]
-                shares[row, k] = heard[k, z, near_y, near_x]
+                shares[row, k] = f32(0) if opens else heard[k, z, near_y, near_x]
+        for row in range(rows):
             shift_to_zero(family, own[row])
+        if opens:
+            for row in range(rows):
+                from_costs(family, takes_powers, exponent, own[row], shares[row])
+            for row in range(rows):
+                first_messages(family, takes_powers, fuzziness, pooled, own[row], shares[row])
 
         for done in range(sweeps):
             for row in range(rows):

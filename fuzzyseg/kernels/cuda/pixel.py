@@ -3,7 +3,7 @@
 import numpy as np
 
 from fuzzyseg.kernels.cuda.compiling import device_function
-from fuzzyseg.kernels.formulas import GIBBS, f32, sharpened
+from fuzzyseg.kernels.formulas import GIBBS, affinity, f32, message, objection, sharpened
 
 
 @device_function
@@ -34,3 +34,27 @@ def normalise(shares: np.ndarray, takes_powers: bool, exponent: f32) -> None:
     factor = f32(1) / total
     for k in range(len(shares)):
         shares[k] *= factor
+
+
+@device_function
+def from_costs(
+    family: int, takes_powers: bool, exponent: f32, costs: np.ndarray, shares: np.ndarray
+) -> None:
+    for k in range(len(shares)):
+        shares[k] = affinity(family, costs[k])
+    normalise(shares, takes_powers, exponent)
+
+
+@device_function
+def first_messages(
+    family: int,
+    takes_powers: bool,
+    fuzziness: f32,
+    pooled: bool,
+    costs: np.ndarray,
+    shares: np.ndarray,
+) -> None:
+    """Turn memberships into what the first sweep hears."""
+    for k in range(len(shares)):
+        told = message(family, takes_powers, shares[k], costs[k], fuzziness)
+        shares[k] = objection(costs[k]) if pooled else told

@@ -1,8 +1,11 @@
 """Kernels in which a pixel needs no neighbours."""
 
 import math
+from functools import cache
+from typing import Any
 
 import numpy as np
+from numba import cuda
 
 from fuzzyseg.core.box import Box
 from fuzzyseg.kernels.coefficients import Pricing, Scale
@@ -31,12 +34,14 @@ def scale(values: np.ndarray, valid: np.ndarray, how: Scale) -> np.ndarray:
 
 def costs(values: np.ndarray, pricing: Pricing) -> np.ndarray:
     out = cupy.empty((len(pricing.centres), *values.shape[1:]), f32)
-    planes, centres = as_planes(values), to_device(pricing.centres)
-    if len(pricing.whiteners):
-        shapes = to_device(pricing.whiteners), to_device(pricing.floors), pricing.freedom
-        launch_over(_student_costs, planes.shape[1], planes, centres, *shapes, as_planes(out))
-    else:
-        launch_over(_distances, planes.shape[1], planes, centres, pricing.squared, as_planes(out))
+    planes, has_shapes = as_planes(values), len(pricing.whiteners) > 0
+    # One copy to the device: each class's centre, its floor, and any whitener.
+    shapes = [pricing.whiteners.reshape(len(out), -1)] if has_shapes else []
+    classes = to_device(np.column_stack([pricing.centres, pricing.floors, *shapes]))
+    price = _compile_price(len(values), has_shapes)
+    launch_over(
+        price, planes.shape[1], planes, classes, pricing.squared, pricing.freedom, as_planes(out)
+    )
     return out
 
 
@@ -75,36 +80,34 @@ def _scale(
                 out[plane, at] = so_far + components[plane, band] * value
 
 
-@kernel
-def _distances(values: np.ndarray, centres: np.ndarray, squared: bool, out: np.ndarray) -> None:
-    for at in my_share(values.shape[1]):
-        for k in range(len(centres)):
-            total = f32(0)
-            for band in range(len(values)):
-                gap = values[band, at] - centres[k, band]
-                total += gap * gap
-            out[k, at] = total if squared else math.sqrt(total)
+@cache
+def _compile_price(bands: int, has_shapes: bool) -> Any:
+    """With the bands counted, the loops over them unroll and the pixel stays in registers."""
 
+    @kernel
+    def price(
+        values: np.ndarray, classes: np.ndarray, squared: bool, freedom: f32, out: np.ndarray
+    ) -> None:
+        pixel, gaps = cuda.local.array(bands, f32), cuda.local.array(bands, f32)
+        tail = f32(0.5) * (freedom + f32(bands))
+        for at in my_share(values.shape[1]):
+            for band in range(bands):
+                pixel[band] = values[band, at]
+            for k in range(len(classes)):
+                total = f32(0)
+                for band in range(bands):
+                    gap = gaps[band] = pixel[band] - classes[k, band]
+                    if has_shapes:
+                        gap = f32(0)
+                        for other in range(bands):
+                            if other <= band:
+                                gap += classes[k, (band + 1) * bands + 1 + other] * gaps[other]
+                    total += gap * gap
+                if has_shapes:
+                    total = student_cost(total, classes[k, bands], tail, freedom)
+                out[k, at] = total if squared else math.sqrt(total)
 
-@kernel
-def _student_costs(
-    values: np.ndarray,
-    centres: np.ndarray,
-    whiteners: np.ndarray,
-    floors: np.ndarray,
-    freedom: f32,
-    out: np.ndarray,
-) -> None:
-    tail = f32(0.5) * (freedom + f32(len(values)))
-    for at in my_share(values.shape[1]):
-        for k in range(len(centres)):
-            mahalanobis = f32(0)
-            for band in range(len(values)):
-                white = f32(0)
-                for other in range(band + 1):
-                    white += whiteners[k, band, other] * (values[other, at] - centres[k, other])
-                mahalanobis += white * white
-            out[k, at] = student_cost(mahalanobis, floors[k], tail, freedom)
+    return price
 
 
 @kernel

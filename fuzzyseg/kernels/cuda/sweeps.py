@@ -15,9 +15,9 @@ from fuzzyseg.core.box import Triple
 from fuzzyseg.kernels.cpu.compiling import as_planes
 from fuzzyseg.kernels.cuda import fused
 from fuzzyseg.kernels.cuda.compiling import device_function, kernel, launch_over, my_share, unravel
-from fuzzyseg.kernels.cuda.pixel import normalise, shift_to_zero
+from fuzzyseg.kernels.cuda.pixel import first_messages, from_costs, shift_to_zero
 from fuzzyseg.kernels.cuda.runtime import cupy, to_device
-from fuzzyseg.kernels.formulas import affinity, f32, message, objection
+from fuzzyseg.kernels.formulas import f32, message
 from fuzzyseg.kernels.schedule import Schedule
 
 
@@ -34,16 +34,22 @@ def sweep(
     pixels = as_planes(costs), valid.ravel(), f32(rule.fuzziness), f32(rule.exponent)
     heard, sent = cupy.empty_like(costs), cupy.empty_like(costs) if left else costs
 
-    # Kernels take no None, so where an array is absent, another stands in and is not read.
-    begin = start is not None, as_planes(costs if start is None else start), schedule.pooled
-    launch_over(opening, valid.size, *pixels, *begin, not left, as_planes(heard))
+    def is_fused(stencil: np.ndarray) -> bool:
+        return gate is None and fused.suits(stencil, len(costs))
+
+    opens = start is None and left > 0 and is_fused(schedule.stencils[0])
+    if not opens:
+        # Kernels take no None, so where an array is absent, another stands in and is not read.
+        begin = start is not None, as_planes(costs if start is None else start), schedule.pooled
+        launch_over(opening, valid.size, *pixels, *begin, not left, as_planes(heard))
     for stencil, repeats in _repeated(schedule.stencils):
-        if gate is None and fused.suits(stencil, len(costs)):
+        if is_fused(stencil):
             for done in range(0, repeats, fused.SWEEPS):
                 sweeps = min(fused.SWEEPS, repeats - done)
                 left -= sweeps
-                fused.sweep(costs, valid, rule, stencil, sweeps, not left, heard, sent)
-                heard, sent = sent, heard
+                ends = opens, schedule.pooled, not left
+                fused.sweep(costs, valid, rule, stencil, sweeps, ends, heard, sent)
+                heard, sent, opens = sent, heard, False
             continue
         weights = to_device(stencil, f32)
         gating = (weights, weights) if gate is None else (gate, to_device(schedule.gated, f32))
@@ -109,12 +115,11 @@ def _compile(family: int, takes_powers: bool, classes: int) -> tuple[Any, Any]:
                 for k in range(classes):
                     shares[k] = start[k, at]
             else:
-                for k in range(classes):
-                    shares[k] = affinity(family, own[k])
-                normalise(shares, takes_powers, exponent)
+                from_costs(family, takes_powers, exponent, own, shares)
+            if not last:
+                first_messages(family, takes_powers, fuzziness, pooled, own, shares)
             for k in range(classes):
-                told = message(family, takes_powers, shares[k], own[k], fuzziness)
-                sent[k, at] = live * (shares[k] if last else objection(own[k]) if pooled else told)
+                sent[k, at] = live * shares[k]
 
     @kernel
     def single(
@@ -142,9 +147,7 @@ def _compile(family: int, takes_powers: bool, classes: int) -> tuple[Any, Any]:
             _add_window(shares, weights, f32(1), heard, shape, place)
             if has_gate:
                 _add_window(shares, gated, gate[place], heard, shape, place)
-            for k in range(classes):
-                shares[k] = affinity(family, shares[k])
-            normalise(shares, takes_powers, exponent)
+            from_costs(family, takes_powers, exponent, shares, shares)
             for k in range(classes):
                 told = message(family, takes_powers, shares[k], own[k], fuzziness)
                 sent[k, at] = live * (shares[k] if last else told)
