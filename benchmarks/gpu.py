@@ -41,7 +41,7 @@ cupy = gpu.cupy
 def scene() -> np.ndarray:
     """Four noisy uint16 bands of five classes, where 0 is nodata."""
     rng = np.random.default_rng(0)
-    return observe(np.tile(landscape(SIDE // 4, rng), (4, 4)), 400, rng)
+    return np.tile(observe(landscape(SIDE // 4, rng), 400, rng), (1, 4, 4))
 
 
 def volume(side: int = 384) -> np.ndarray:
@@ -122,11 +122,11 @@ def arrays() -> None:
     )
     for name, image, options in [
         (f"{SIDE}², 4 bands", scene(), {}),
-        ("the same, `flicm`, 64 sweeps", scene(), {"method": "flicm", "sweeps": 64}),
+        (f"{SIDE // 2}², `flicm`, 64 sweeps", quarter, {"method": "flicm", "sweeps": 64}),
         (f"{SIDE // 2}², window 7", quarter, {"window": 7}),
         (f"{SIDE // 2}², exact `flicm`", quarter, {"method": "flicm", "exact": True}),
         (f"{SIDE // 2}², `auto`", quarter, {"classes": "auto"}),
-        ("1024², 128 bands", hyperspectral(), {}),
+        ("1024², 128 bands", hyperspectral(), {"band_axis": -3}),
         ("384³ volume, 3 classes", volume(), {"classes": 3}),
     ]:
         segment = partial(fuzzyseg.segment, **{"classes": 5, "nodata": 0} | options)
