@@ -5,12 +5,13 @@ import logging
 import tempfile
 from pathlib import Path
 
-from benchmarks import arrays, corners, race, scaling, sweeps
+from benchmarks import arrays, corners, doors, race, scaling, sweeps
 from benchmarks.tables import publish
 
 TABLES = {
     "race": race.rows,
     "scaling": scaling.rows,
+    "doors": doors.rows,
     "sweeps": lambda folder: sweeps.rows(),
     "arrays": lambda folder: arrays.rows(),
     "corners": corners.rows,

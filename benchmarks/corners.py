@@ -93,13 +93,14 @@ def steps():
 
 def files(folder):
     def run(inputs, **options):
-        with tempfile.TemporaryDirectory(dir=folder) as out:
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            fresh = partial(tempfile.mkdtemp, dir=scratch)
             return best_time(
-                lambda: fuzzyseg.run(inputs, out, CLASSES, report=False, **options), 1
+                lambda: fuzzyseg.run(inputs, fresh(), CLASSES, report=False, **options)
             )[0]
 
     source, side = scene(folder, 2 * SIDE), 2 * SIDE
-    plain = min(run(source), run(source))
+    plain = run(source)
     with rasterio.open(source) as file:
         values = file.read()
     striped = write_raster(folder / "striped.tif", values.shape, [(0, values)], compress="deflate")

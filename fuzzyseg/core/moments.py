@@ -20,8 +20,10 @@ def class_moments(block: Block, labels: np.ndarray, classes: int) -> np.ndarray:
     rows = np.concatenate([labels.reshape(-1, width), np.zeros((1, width), np.uint8)])
     sums = np.zeros((4, classes + 1, bands))
     sums[1] = np.nan
-    runs, marks = np.zeros((3, bands, width)), np.zeros((3, width), np.uint32)
-    _accumulate(*pixels, height, rows, sums, runs, marks)
+    # An odd number of cache lines keeps a column's sums from competing for one cache set.
+    runs, marks = np.zeros((3, bands, (-(-width // 8) | 1) * 8)), np.zeros((3, width), np.uint32)
+    if rows.any():
+        _accumulate(*pixels, height, rows, sums, runs, marks)
 
     count, origin, total, squares = sums[:, 1:]
     offset = total / np.maximum(count, 1)
@@ -60,7 +62,7 @@ def _accumulate(
     Adding each pixel to its class cannot be vectorised. So each column sums its run of one class
     in `runs`, and hands that over when the class changes. `marks` is room to work in.
     """
-    _, bands, width = runs.shape
+    bands, width = runs.shape[1], labels.shape[1]
     current, since, changes = marks[0], marks[1], marks[2]
     for y in range(len(labels)):
         row, changed = labels[y], 0

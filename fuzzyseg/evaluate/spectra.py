@@ -55,7 +55,7 @@ class Spectra:
         """Per class, the pixels that left it or joined it."""
         before, after = self.labels[box], final[box]
         changed = np.flatnonzero(before != after)
-        involved = np.r_[before.flat[changed], after.flat[changed]]
+        involved = np.r_[before.take(changed), after.take(changed)]
         return np.bincount(involved, minlength=classes + 1)[1:]
 
     def _after_clean_up(self, class_map: ClassMap, runner: Runner) -> np.ndarray:
@@ -74,9 +74,16 @@ class Spectra:
         changed = np.flatnonzero(before != after)
         if not changed.size:
             return []
-        values = self.mosaic.read(box).values.reshape(-1, 1, 1, box.size).take(changed, axis=-1)
-        row = Block(values, np.ones(values.shape[1:], bool))
-        return [class_moments(row, each[None, None, changed], classes) for each in (before, after)]
+        values = self.mosaic.read(box).values.reshape(-1, box.size).take(changed, axis=1)
+        return [_scattered_moments(values, each[changed], classes) for each in (before, after)]
+
+
+def _scattered_moments(values: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
+    """(band, pixel) values are laid out class by class, as `class_moments` is quick on regions."""
+    places = np.resize(np.argsort(labels, kind="stable"), (1, len(labels) // 256 + 1, 256))
+    laid = labels[places]
+    laid.flat[len(labels) :] = 0
+    return class_moments(Block(values.take(places, axis=1), laid > 0), laid, classes)
 
 
 def _means_and_spreads(moments: np.ndarray) -> np.ndarray:

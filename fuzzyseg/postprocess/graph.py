@@ -23,7 +23,7 @@ class Nodes(NamedTuple):
     pinned: np.ndarray
     """Whether it stays however small it is."""
     costs: np.ndarray
-    """(nodes, classes) when small regions are re-judged, and otherwise (nodes, 0)."""
+    """(nodes, classes) when small regions are re-judged, else (nodes, 0). Only theirs count."""
 
     @classmethod
     def concatenate(cls, lists: Sequence["Nodes"]) -> "Nodes":

@@ -95,6 +95,14 @@ class Pieces:
         per_run = self.runs.lengths if pixels is None else self.runs.sums(pixels, dtype)
         return self.joined.combine(np.add, per_run)
 
+    def plane_sums(self, planes: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        """(piece, plane) float64 sums of (plane, z, y, x) values; 0 for a piece not chosen."""
+        sums = np.zeros((len(chosen), len(planes)))
+        if len(planes):
+            flat = np.ascontiguousarray(planes).reshape(len(planes), -1)
+            _add_runs(flat, self.runs.bounds, self._runs_of(chosen), self.joined.whole_of, sums)
+        return sums
+
     def neighbours(self, chosen: np.ndarray) -> np.ndarray:
         """(pairs, 2), with repeats: each chosen piece, and a piece that it touches."""
         return self.runs.beside(self._runs_of(chosen), self.joined.whole_of)
@@ -152,3 +160,13 @@ def _number(parents: np.ndarray, heads: np.ndarray) -> int:
         parents[part] = parents[uint64(parent)]
         wholes += parent == part
     return wholes
+
+
+@compiled
+def _add_runs(
+    planes: np.ndarray, bounds: np.ndarray, runs: np.ndarray, piece_of: np.ndarray, sums: np.ndarray
+) -> None:
+    for run in runs:
+        for pixel in range(bounds[run], bounds[run + 1]):
+            for plane in range(len(planes)):
+                sums[piece_of[run], plane] += planes[plane, pixel]

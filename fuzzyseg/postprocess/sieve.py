@@ -92,13 +92,13 @@ class Sieve:
         starts, width = pieces.runs.starts.take(pieces.joined.heads), box.shape[2]
         rows = np.ravel_multi_index((*np.ogrid[box.z, box.y], box.x.start), self.tiles.shape)
         shifts = rows.ravel() - np.arange(0, box.size, width)
-        pins = self.pins(labels, box)
+        pins, sizes = self.pins(labels, box), pieces.sums(self.minimum.weights(box))
         return pieces, Nodes(
             pieces.classes,
-            pieces.sums(self.minimum.weights(box)),
+            sizes,
             starts + shifts.take(starts // width),
             np.zeros(len(starts), bool) if pins is None else pieces.sums(pins) > 0,
-            np.reshape([pieces.sums(plane, np.float64) for plane in costs], (-1, len(starts))).T,
+            pieces.plane_sums(costs, sizes < self.minimum.units),
         )
 
     def _read(self, source: Layer, box: Box) -> Survey:
