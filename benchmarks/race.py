@@ -12,7 +12,7 @@ from benchmarks.measure import command_cost
 from benchmarks.scenes import error
 from benchmarks.tables import PAGE
 
-SIDE = 8192
+SIDE, TURNS = 8192, 5
 OURS = ("--classes", CLASSES, "--set", "postprocess.min_size=8", "--set", "output.report=false")
 
 # Importing once is quicker than linking, as each step would decode the file again.
@@ -31,10 +31,20 @@ i.smap group=g subgroup=g signaturefile=set output=map --o"""
 
 def costs(folder):
     source, out, labels = scene(folder, SIDE), folder / "race", folder / "peer.tif"
-    yield "fuzzyseg", run_cost(source, out, *OURS)[0], out / "labels.tif"
-    script = [sys.executable, Path(__file__).with_name("kmeans_script.py"), source, CLASSES, labels]
-    for name, more in (("k-means script", []), ("k-means script, tuned", ["tuned"])):
-        yield name, min(command_cost(script + more) for _ in range(3)), labels
+    script = [sys.executable, Path(__file__).with_name("kmeans_script.py"), source, CLASSES]
+    tuned = folder / "tuned.tif"
+    # Taking turns shares out the machine's slow spells.
+    turns = [
+        (
+            run_cost(source, out, *OURS, repeats=1)[0],
+            command_cost([*script, labels]),
+            command_cost([*script, tuned, "tuned"]),
+        )
+        for _ in range(TURNS)
+    ]
+    names = "fuzzyseg", "k-means script", "k-means script, tuned"
+    best = map(min, zip(*turns, strict=True))
+    yield from zip(names, best, (out / "labels.tif", labels, tuned), strict=True)
     if shutil.which("grass"):
         for name, context in (("GRASS i.maxlik", ""), ("GRASS i.smap", CONTEXT)):
             (folder / "grass.sh").write_text(GRASS.format(classes=CLASSES, context=context))
