@@ -8,7 +8,7 @@ import tempfile
 import threading
 import weakref
 from collections import OrderedDict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from contextlib import suppress
 
 import numpy as np
@@ -18,7 +18,7 @@ from fuzzyseg.io.lease import RELEASERS
 MEMORY_BYTES = 40 << 20
 RETIRED_BYTES = 8 << 20
 DISK_BYTES = 1 << 30
-SEGMENT_BYTES = 128 << 20
+MOST_SEGMENTS = 64
 
 Key = tuple[str, Hashable]
 """A lease's key, and which of its chunks."""
@@ -32,10 +32,12 @@ class _Segment:
         weakref.finalize(self, self.file.close)
         self.size = 0
         self.places: dict[Key, tuple[int, np.dtype, tuple[int, ...]]] = {}
+        self.awaited: set[Key] = set()
 
     def append(self, key: Key, chunk: np.ndarray) -> None:
         self.file.seek(self.size)
         if self.file.write(np.ascontiguousarray(chunk).data) == chunk.nbytes:
+            self.awaited.add(key)
             self.places[key] = self.size, chunk.dtype, chunk.shape
             self.size += chunk.nbytes
 
@@ -59,18 +61,21 @@ class _Shelf(OrderedDict[Key, np.ndarray]):
             self.nbytes -= chunk.nbytes
         return chunk
 
-    def overflow(self, limit: int) -> Iterator[tuple[Key, np.ndarray]]:
-        """Remove the oldest, but never the only one, however large it is."""
-        while self.nbytes > limit and len(self) > 1:
-            key, chunk = self.popitem(last=False)
-            self.nbytes -= chunk.nbytes
-            yield key, chunk
+    def trim(self, limit: int) -> None:
+        while self.is_over(limit):
+            self.take(next(iter(self)))
+
+    def is_over(self, limit: int) -> bool:
+        """A lone chunk stays, however large it is."""
+        return self.nbytes > limit and len(self) > 1
 
 
 class ChunkCache:
     def __init__(self) -> None:
         # Re-entrant because the garbage collector can end a lease at any moment.
         self._lock = threading.RLock()
+        # Apart from the other, so that readers never wait for the disk.
+        self._writing = threading.Lock()
         self._waiting, self._retired = _Shelf(), _Shelf()
         self._segments: list[_Segment] = []
 
@@ -80,26 +85,41 @@ class ChunkCache:
                 if (chunk := shelf.get(key)) is not None:
                     shelf.move_to_end(key)
                     return chunk
-            for segment in self._segments:
-                if place := segment.places.get(key):
-                    return segment.view(*place)
+            segments = self._segments
+        for segment in segments:
+            if place := segment.places.get(key):
+                return segment.view(*place)
         return None
 
     def put(self, key: Key, chunk: np.ndarray, working_set: int) -> None:
         """Keep a chunk of an input that needs `working_set` bytes kept to be decoded only once."""
         with self._lock:
             self._waiting.add(key, chunk)
-            list(self._retired.overflow(RETIRED_BYTES))
-            for oldest, evicted in self._waiting.overflow(MEMORY_BYTES):
-                # Without room on the disk, chunks are merely decoded again.
-                with suppress(OSError):
-                    self._spill(oldest, evicted, max(DISK_BYTES, working_set + SEGMENT_BYTES))
+            self._retired.trim(RETIRED_BYTES)
+        while self._waiting.is_over(MEMORY_BYTES):
+            with self._writing:
+                with self._lock:
+                    if not self._waiting.is_over(MEMORY_BYTES):
+                        return
+                    oldest, evicted = next(iter(self._waiting.items()))
+                self._spill(oldest, evicted, working_set)
+                with self._lock:
+                    self._waiting.take(oldest)
+
+    def set_aside(self, key: Key) -> None:
+        """Say that a chunk is wanted only much later, which is not worth queueing for the disk."""
+        if (chunk := self._waiting.get(key)) is not None and self._writing.acquire(blocking=False):
+            try:
+                self._spill(key, chunk, 0)
+            finally:
+                self._writing.release()
+        self._demote(key)
 
     def retire(self, key: Key) -> None:
         """Say that a chunk is unlikely to be read again."""
-        with self._lock:
-            if (chunk := self._waiting.take(key)) is not None:
-                self._retired.add(key, chunk)
+        self._demote(key)
+        for segment in self._segments:
+            segment.awaited.discard(key)
 
     def release(self, lease: str) -> None:
         with self._lock:
@@ -111,13 +131,28 @@ class ChunkCache:
                 for key in list(segment.places):
                     if key[0] == lease:
                         segment.places.pop(key, None)
+                        segment.awaited.discard(key)
             self._segments = [segment for segment in self._segments if segment.places]
 
-    def _spill(self, key: Key, chunk: np.ndarray, limit: int) -> None:
-        segments = self._segments
-        if not segments or segments[-1].size >= SEGMENT_BYTES:
-            segments = self._segments = [*segments[-(limit // SEGMENT_BYTES) :], _Segment()]
-        segments[-1].append(key, chunk)
+    def _demote(self, key: Key) -> None:
+        with self._lock:
+            if (chunk := self._waiting.take(key)) is not None:
+                self._retired.add(key, chunk)
+
+    def _spill(self, key: Key, chunk: np.ndarray, working_set: int) -> None:
+        # Without room on the disk, chunks are merely decoded again.
+        with suppress(OSError):
+            self._open_segment(max(DISK_BYTES, working_set)).append(key, chunk)
+
+    def _open_segment(self, limit: int) -> _Segment:
+        """Spent ones go before they reach the disk, except the last, which is for late readers."""
+        with self._lock:
+            segments = self._segments
+            if not segments or segments[-1].size >= limit // MOST_SEGMENTS:
+                spent = [segment for segment in segments if not segment.awaited][:-1]
+                kept = [segment for segment in segments if segment not in spent]
+                segments = self._segments = [*kept[-MOST_SEGMENTS:], _Segment()]
+            return segments[-1]
 
 
 CHUNKS = ChunkCache()

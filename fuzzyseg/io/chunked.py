@@ -21,8 +21,10 @@ ROWS_IN_USE = 4096
 PLANES_IN_USE = 512
 OVERLAP = 96
 """Pixels that neighbouring tiles may share: two generous halos."""
-PATCH_SIDE = 128
-"""Smaller boxes are taken for a sample's patches, which have no neighbours."""
+PATCH_HEIGHT = 64
+"""Lower boxes are taken for a sample's patches."""
+WIDEST_BLOCK = 512
+"""Wider chunks are strips, which the next patch in the row needs at once."""
 
 _decoding: weakref.WeakValueDictionary[Hashable, threading.Lock] = weakref.WeakValueDictionary()
 _decoding_lock = threading.Lock()
@@ -65,24 +67,23 @@ class ChunkedMosaic(StoredMosaic):
                 lock.release()
         shared = place.overlap(box) or box
         values[:, *shared.within(box)] = chunk[:, *shared.within(place)]
-        if not self._is_awaited(place, box):
-            CHUNKS.retire(key)
+        self._pass_on(key, place, box)
         return True
 
-    def _is_awaited(self, place: Box, box: Box) -> bool:
-        """Whether the tiles that follow a box, row by row, will read a chunk again."""
+    def _pass_on(self, key: Key, place: Box, box: Box) -> None:
+        """Tell the cache if the tiles that follow a box, row by row, will not need a chunk soon."""
         _, height, width = self.grid.shape
         if self.sequential or self.grid.is_volume:
-            return True
-        # The tiles will want a sample's chunks too, but in a large input not soon enough.
-        all_fits = self.grid.size * len(self.bands) * self.stored_dtype.itemsize <= DISK_BYTES
-        if all_fits and box.shape[1] < PATCH_SIDE // 2 and 0 < box.y.start < box.y.stop < height:
-            return True
-        is_inner = box.x.start > 0 and box.x.stop < width
-        if is_inner and box.shape[2] < PATCH_SIDE and place.shape[2] <= 4 * PATCH_SIDE:
-            return False
+            return
+        is_patch = box.shape[1] < PATCH_HEIGHT and 0 < box.y.start < box.y.stop < height
         is_right = box.x.stop < width and place.x.stop > box.x.stop - OVERLAP
-        return is_right or (box.y.stop < height and place.y.stop > box.y.stop - OVERLAP)
+        is_below = box.y.stop < height and place.y.stop > box.y.stop - OVERLAP
+        if is_patch and place.shape[2] <= WIDEST_BLOCK:
+            # The tiles will want it too, but in a large input not soon enough.
+            size = self.grid.size * len(self.bands) * self.stored_dtype.itemsize
+            (CHUNKS.set_aside if size <= DISK_BYTES else CHUNKS.retire)(key)
+        elif not (is_patch or is_right or is_below):
+            CHUNKS.retire(key)
 
     def _decoded(self, indices: tuple[int, ...], wanted: Box) -> np.ndarray:
         places = self._chunks(self.grid.box) if self.sequential else [wanted]

@@ -85,8 +85,12 @@ class Method:
 
     @property
     def is_direct(self) -> bool:
-        """Whether labelling needs nothing from `prepare`, and at most softening from `finish`."""
-        return not self.filters
+        """Whether `pricing`, `schedule` and `softens` say all that labelling needs."""
+        return self.labels_like(Method)
+
+    def labels_like(self, ancestor: type["Method"]) -> bool:
+        steps = "prepare", "costs", "sweep", "finish"
+        return all(getattr(type(self), step) is getattr(ancestor, step) for step in steps)
 
     @property
     def radius(self) -> int:

@@ -31,6 +31,10 @@ class IterativeMethod(Method):
         return self.settings.window_mode == "adaptive"
 
     @property
+    def is_direct(self) -> bool:
+        return self.labels_like(IterativeMethod) and not self.adaptive
+
+    @property
     def filter_reach(self) -> Triple:
         return add_reaches(self.grid.reach(1), self.grid.reach(1)) if self.adaptive else NO_REACH
 

@@ -33,7 +33,7 @@ class Smooth(IterativeMethod):
     @property
     def is_direct(self) -> bool:
         """The blurred image only moves centres."""
-        return not self.adaptive
+        return self.labels_like(Smooth) and not self.adaptive
 
     def weights(self, distances: np.ndarray) -> np.ndarray:
         return np.exp(-0.5 * (distances / self.settings.sigma_space) ** 2)
