@@ -4,6 +4,8 @@ Tiles come back to a chunk for their halo, or for the next part of a strip. Chun
 waiting for that stay in memory, and overflow into temporary files. Retired ones soon go.
 """
 
+import math
+import mmap
 import tempfile
 import threading
 import weakref
@@ -43,7 +45,13 @@ class _Segment:
 
     def view(self, offset: int, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
         """Mapped only while in use, so that the file never counts as the process's memory."""
-        return np.memmap(self.file, dtype, "r", offset, shape)
+        # np.memmap would move the file's position under a writer.
+        skipped = offset % mmap.ALLOCATIONGRANULARITY
+        size = skipped + dtype.itemsize * math.prod(shape)
+        mapped = mmap.mmap(
+            self.file.fileno(), size, access=mmap.ACCESS_READ, offset=offset - skipped
+        )
+        return np.ndarray(shape, dtype, mapped, skipped)
 
 
 class _Shelf(OrderedDict[Key, np.ndarray]):

@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 
 import fuzzyseg
 from fuzzyseg import InputError, Model
+from fuzzyseg.methods import METHODS, Method
 from fuzzyseg.synthetic import write_sample
 
 
@@ -40,11 +41,42 @@ def test_photographs_and_single_bands(holed):
     assert fuzzyseg.segment(holed[0], 3).memberships.shape == (3, 45, 61)
 
 
-def test_later_edits_to_the_image_do_not_reach_the_result(holed):
-    result, expected = fuzzyseg.segment(holed, 3), fuzzyseg.segment(holed, 3).memberships
-    holed[:] = 0
+@pytest.mark.parametrize("options", [{}, {"crop": (5, 5, 40, 30)}])
+def test_later_edits_to_the_image_do_not_reach_the_result(holed, options):
+    image = holed.copy()
+    result = fuzzyseg.segment(image, 3, **options)
+    image[:] = 0
 
-    assert_array_equal(result.memberships, expected)
+    assert_array_equal(result.memberships, fuzzyseg.segment(holed, 3, **options).memberships)
+
+
+@pytest.mark.parametrize("form", ["plain", "bands last", "masked"])
+def test_an_array_is_sampled_as_its_file_is(tmp_path, form):
+    write_sample(tmp_path / "scene.tif", side=600)
+    pixels = tifffile.imread(tmp_path / "scene.tif")
+    bands = np.moveaxis(pixels, -1, 0).copy()
+    image, options = {
+        "plain": (bands, {"nodata": 0}),
+        "bands last": (pixels, {"nodata": 0, "band_axis": -1}),
+        "masked": (np.ma.masked_equal(bands, 0), {}),
+    }[form]
+
+    found = fuzzyseg.fit(image, 5, bands=[4, 1, 3], **options)
+
+    expected = fuzzyseg.fit(tmp_path / "scene.tif", 5, bands=[4, 1, 3])
+    assert_array_equal(found.centres, expected.centres)
+
+
+def test_labelling_uses_the_steps_that_a_new_method_overrides(holed, monkeypatch):
+    class Contrary(Method):
+        def finish(self, memberships, field):
+            return memberships[::-1].copy()
+
+    model = fuzzyseg.fit(holed, 3, method="fcm")
+    usual = model.predict(holed).memberships
+    monkeypatch.setitem(METHODS, "fcm", Contrary)
+
+    assert_array_equal(model.predict(holed).memberships, usual[::-1])
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 from benchmarks.scenes import NOISES, grey_scene
 from fuzzyseg.io import as_mosaic
 from fuzzyseg.params import Params
+from fuzzyseg.preprocess.impulse import _median_of_eight
 from fuzzyseg.segmentation.training import Training
 from fuzzyseg.tiling.runner import Runner
 
@@ -61,3 +62,9 @@ def test_saturated_clouds_and_thin_roads_are_left_alone(impulses):
 
     assert is_on == bool(impulses)
     assert (filtered[shapes & (np.minimum(y, x) > 1) & (np.maximum(y, x) < 254)] == 1).all()
+
+
+def test_the_median_of_eight_is_numpys():
+    rows = np.random.default_rng(0).integers(0, 255, (8, 5000), np.uint8)
+
+    assert (_median_of_eight(rows) == np.median(rows, axis=0)).all()
