@@ -149,6 +149,8 @@ def add_up(_: Any, lanes: Any) -> Any:
 
 def _access(context: Any, builder: Any, signature: Any, values: tuple) -> tuple[Any, Any]:
     """The address of `array[index]` as one of lanes, and how many pixels its row has left."""
+    # Unrolling loops over lanes gains nothing, and takes a quarter of the time to compile.
+    builder.function.attributes.add("optsize")
     kind, index_kinds = signature.args[:2]
     array = context.make_array(kind)(context, builder, values[0])
     places = zip(cgutils.unpack_tuple(builder, values[1]), index_kinds, strict=True)
