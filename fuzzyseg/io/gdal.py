@@ -48,9 +48,12 @@ def environment(location: str = "") -> rasterio.Env:
 
 @contextmanager
 def borrow(location: str, lease: Lease, *, for_pixels: bool = False) -> Iterator[DatasetReader]:
-    # An environment costs a sixth as much as decoding a chunk, and a read reports its own errors.
-    with nullcontext() if for_pixels and not _settings(location) else environment(location):
-        dataset = _take(lease.key, location) or _open(location, lease)
+    # A read needs no environment, which costs a sixth as much as decoding a chunk, and no CRS,
+    # which is most of the time that opening takes.
+    is_bare = for_pixels and not _settings(location)
+    with nullcontext() if is_bare else environment(location):
+        options = {"GEOREF_SOURCES": "NONE"} if is_bare else {}
+        dataset = _take(lease.key, location) or _open(location, lease, options)
         try:
             yield dataset
         except BaseException:
@@ -79,13 +82,13 @@ def _take(lease: str, location: str) -> DatasetReader | None:
     return None
 
 
-def _open(location: str, lease: Lease) -> DatasetReader:
+def _open(location: str, lease: Lease, options: dict[str, str]) -> DatasetReader:
     # Pictures are welcome. `catch_warnings` would not be safe between threads.
     warnings.filterwarnings("ignore", "Dataset has no geo", NotGeoreferencedWarning)
     if location.startswith("s3://"):
         return rasterio.open(location.replace("s3://", "/vsis3/", 1))
     try:
-        return rasterio.open(f"/vsicurl/{location}" if is_url(location) else location)
+        return rasterio.open(f"/vsicurl/{location}" if is_url(location) else location, **options)
     except RasterioIOError as error:
         if "Range downloading not supported" not in str(error):
             raise

@@ -14,6 +14,7 @@ from PIL import Image
 from fuzzyseg.core.box import Box
 from fuzzyseg.core.errors import InputError
 from fuzzyseg.io import cache, open_codes, open_mosaic
+from fuzzyseg.io.gdal import close_idle
 from fuzzyseg.io.raster import RasterMosaic
 from fuzzyseg.params.input import InputParams
 from fuzzyseg.tiling.tiles import Tiles
@@ -206,3 +207,17 @@ def test_subdatasets_are_variables(scene, write, pixels):
         path = write("a.gpkg", band, driver="GPKG", raster_table=table, append_subdataset=True)
 
     assert_array_equal(pixels(open_mosaic([path], InputParams(variables="slope"))), scene[1])
+
+
+@pytest.mark.parametrize("mask_is_internal", [True, False])
+def test_a_file_opened_again_for_its_pixels_keeps_its_mask(scene, write, mask_is_internal):
+    path, shown = write("a.tif", scene), np.indices(scene.shape[1:]).sum(axis=0) % 3 > 0
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=mask_is_internal), rasterio.open(path, "r+") as file:
+        file.write_mask(shown)
+    mosaic = open_mosaic([path])
+    close_idle(str(path))
+
+    block = mosaic.read(mosaic.grid.box)
+
+    assert_array_equal(block.valid[0], shown)
+    assert_array_equal(block.values[:, 0], scene)
