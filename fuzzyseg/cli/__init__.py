@@ -56,6 +56,9 @@ class _Messages(logging.Handler):
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 2 on bad input, 1 when the machine fails the run, and 130 on Ctrl-C."""
     tune_process()
+    if arguments is None:
+        # rasterio would spend a tenth of our start-up importing it, and no command uses it.
+        sys.modules.setdefault("boto3", None)  # type: ignore[arg-type]
     logger = logging.getLogger("fuzzyseg")
     logger.handlers = [_Messages()]
     logger.setLevel(logging.INFO)
