@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 import fuzzyseg
 from fuzzyseg import InputError, Model
 from fuzzyseg.methods import METHODS, Method
+from fuzzyseg.methods.base import Field
 from fuzzyseg.synthetic import write_sample
 
 
@@ -65,6 +66,20 @@ def test_an_array_is_sampled_as_its_file_is(tmp_path, form):
 
     expected = fuzzyseg.fit(tmp_path / "scene.tif", 5, bands=[4, 1, 3])
     assert_array_equal(found.centres, expected.centres)
+
+
+def test_a_new_method_may_compute_in_float64(holed, monkeypatch):
+    class Precise(Method):
+        def prepare(self, block, place):
+            return Field(block.values.astype(float), block.valid)
+
+        def costs(self, field, classes):
+            return super().costs(field, classes).astype(float)
+
+    usual = fuzzyseg.segment(holed, 3, method="fcm").labels
+    monkeypatch.setitem(METHODS, "fcm", Precise)
+
+    assert_array_equal(fuzzyseg.segment(holed, 3, method="fcm").labels, usual)
 
 
 def test_labelling_uses_the_steps_that_a_new_method_overrides(holed, monkeypatch):

@@ -22,7 +22,7 @@ def scale(values: np.ndarray, valid: np.ndarray, how: Scale) -> np.ndarray:
 
 def costs(values: np.ndarray, pricing: Pricing) -> np.ndarray:
     """Each pixel's cost in each class."""
-    planes = as_planes(np.ascontiguousarray(values))
+    planes = as_planes(np.ascontiguousarray(values, f32))
     out = np.empty((len(pricing.centres), *values.shape[1:]), f32)
     price(planes, planes.shape[1], pricing, as_planes(out), aligned_zeros(len(values), LANES))
     return out
@@ -42,7 +42,7 @@ def soften(memberships: np.ndarray) -> np.ndarray:
 def decide(memberships: np.ndarray, box: Box) -> tuple[np.ndarray, np.ndarray]:
     """Inside a box, the top class counted from 1 and its membership. Both are 0 at nodata."""
     labels, confidence = np.empty(box.shape, np.uint8), np.empty(box.shape, f32)
-    _decide(np.ascontiguousarray(memberships), *box.start, labels, confidence)
+    _decide(np.ascontiguousarray(memberships, f32), *box.start, labels, confidence)
     return labels, confidence
 
 

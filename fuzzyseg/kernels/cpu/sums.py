@@ -25,11 +25,11 @@ def class_sums(
     sums = ClassSums.zeros(*pricing.centres.shape)
     work = aligned_zeros(len(values) + 1, RUN + 16)
     _accumulate(
-        as_planes(values),
+        as_planes(np.ascontiguousarray(values, f32)),
         counts.ravel(),
         as_planes(memberships),
         as_planes(previous),
-        as_planes(costs),
+        as_planes(np.ascontiguousarray(costs, f32)),
         pricing,
         rule.family == Family.GIBBS,
         rule.takes_powers,

@@ -93,6 +93,7 @@ def sweep(
     gate : (z, y, x) float32, optional
         Scales `schedule.gated`.
     """
+    costs = np.ascontiguousarray(costs, f32)
     out, rule = np.empty_like(costs), schedule.rule
     start, gate = costs[:0] if start is None else start, costs[0, :0] if gate is None else gate
     for strip in cut_into_strips(costs.shape, schedule, slice(0, costs.shape[3])):
