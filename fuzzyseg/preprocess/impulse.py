@@ -13,6 +13,7 @@ from fuzzyseg.core.box import Triple
 from fuzzyseg.core.compiled import compiled
 from fuzzyseg.core.grid import Grid
 from fuzzyseg.core.mosaic import Block
+from fuzzyseg.preprocess.median import median_network
 from fuzzyseg.preprocess.sample import Sample
 from fuzzyseg.preprocess.step import Place, Step
 
@@ -99,13 +100,10 @@ class _Probed(NamedTuple):
 
 
 def _median_of_eight(rows: np.ndarray) -> np.ndarray:
-    """With each half sorted and one reversed, their minima are the lower four of all eight."""
-    halves = list(rows.reshape(4, 2, -1))
-    for a, b in ((0, 1), (2, 3), (0, 2), (1, 3), (1, 2)):
-        halves[a], halves[b] = np.minimum(halves[a], halves[b]), np.maximum(halves[a], halves[b])
-    rising, falling = [pair[0] for pair in halves], [pair[1] for pair in halves[::-1]]
-    below, above = np.minimum(rising, falling).max(axis=0), np.maximum(rising, falling).min(axis=0)
-    return below.astype(np.float64) / 2 + above.astype(np.float64) / 2
+    ranked = list(rows)
+    for a, b in median_network(8):
+        ranked[a], ranked[b] = np.minimum(ranked[a], ranked[b]), np.maximum(ranked[a], ranked[b])
+    return ranked[3].astype(np.float64) / 2 + ranked[4].astype(np.float64) / 2
 
 
 def _level(

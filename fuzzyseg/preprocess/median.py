@@ -33,12 +33,12 @@ def window_median(block: Block, reach: Triple, every: int = 1) -> np.ndarray:
     medians = np.zeros(block.values.shape, np.float32)
     windows = np.empty((len(offsets), _RUN), np.float32)
     for band, out in zip(np.ascontiguousarray(padded), medians, strict=True):
-        _medians(band, counts, offsets, _network(len(offsets)), windows, out)
+        _medians(band, counts, offsets, median_network(len(offsets)), windows, out)
     return medians
 
 
 @cache
-def _network(size: int) -> np.ndarray:
+def median_network(size: int) -> np.ndarray:
     """The pairs of Batcher's odd-even merge sort that decide the lower half of the order."""
     powers = [1 << exponent for exponent in range((size - 1).bit_length())]
     pairs = [

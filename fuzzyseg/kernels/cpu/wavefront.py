@@ -45,8 +45,8 @@ def cut_into_strips(shape: tuple[int, ...], schedule: Schedule, kept: slice) -> 
     """Strips of a (class, z, y, x) tile that fit the cache, unless overlaps would cost more."""
     classes, _, height, width = shape
     patches, rule = cut_into_patches(schedule, height), schedule.rule
-    sweeps, reach, wanted = len(schedule.stencils), schedule.reach[2], kept.stop - kept.start
-    held_lines, ring_lines = sweeps * patches.lag + 1, 2 * sweeps * patches.lag + 3
+    reach, wanted = schedule.reach[2], kept.stop - kept.start
+    held_lines, ring_lines = patches.trail + 1, 2 * patches.trail + 3
     fitting = max(CACHE_BYTES // (4 * classes * (held_lines + ring_lines)), 12 * reach, NARROWEST)
     step = _whole_lanes(-(-wanted // max(round(wanted / fitting), 1)))
     for left in range(kept.start, kept.stop, step):
