@@ -57,10 +57,10 @@ class Labeller:
         model, bands = self.model, len(self.model.band_names)
         stored = -(-bands * self.mosaic.dtype.itemsize // 4)
         stepped = 4 * max(bands, len(model.scaling.offsets)) if model.steps else 0
-        if self.takes_one_pass:
-            return 2 * stored + stepped + model.classes + 3
         scaled = model.scaled_centres.shape[1] * (5 if self.method.filters else 1)
-        copies = 4 if model.settings.exact or self.method.filters else 3
+        # Exact mode and `costs` hold whole planes even where labelling takes one pass.
+        plain_copies = 1 if self.takes_one_pass else 3
+        copies = 4 if model.settings.exact or self.method.filters else plain_copies
         return 2 * stored + stepped + scaled + copies * model.classes + 3
 
     def label(self, box: Box, lines: np.ndarray | bool = True) -> LabelledTile:

@@ -9,8 +9,10 @@ from numpy.testing import assert_array_equal
 
 import fuzzyseg
 from fuzzyseg import InputError, Model
+from fuzzyseg.io import as_mosaic
 from fuzzyseg.methods import METHODS, Method
 from fuzzyseg.methods.base import Field
+from fuzzyseg.segmentation.labelling import Labeller
 from fuzzyseg.synthetic import write_sample
 
 
@@ -66,6 +68,14 @@ def test_an_array_is_sampled_as_its_file_is(tmp_path, form):
 
     expected = fuzzyseg.fit(tmp_path / "scene.tif", 5, bands=[4, 1, 3])
     assert_array_equal(found.centres, expected.centres)
+
+
+def test_exact_mode_is_planned_with_its_own_planes(holed):
+    mosaic, model = as_mosaic(holed), fuzzyseg.fit(holed, 3)
+    settings = model.settings.model_copy(update={"exact": True})
+    exact = model.model_copy(update={"settings": settings})
+
+    assert Labeller(mosaic, exact).planes == Labeller(mosaic, model).planes + 3 * model.classes
 
 
 def test_a_new_method_may_compute_in_float64(holed, monkeypatch):
