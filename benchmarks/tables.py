@@ -16,10 +16,23 @@ def markdown(rows):
 
 def publish(name, rows, page=PAGE):
     """Replace what stands between `<!-- name -->` and `<!-- end -->`."""
-    table = markdown(rows)
-    print(table)
+    print(table := markdown(rows))
+    _replace(name, lambda _: table, page)
+
+
+def publish_rows(name, rows, page=PAGE):
+    """The same, but rows that begin with another cell stay."""
+
+    def merged(table):
+        lines = [*table[0].splitlines(keepends=True), *markdown(rows).splitlines(keepends=True)]
+        return "".join({line.split("|")[1]: line for line in lines}.values())
+
+    _replace(name, merged, page)
+
+
+def _replace(name, table, page):
     place = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    page.write_text(place.sub(lambda _: table, page.read_text("utf-8"), count=1), "utf-8")
+    page.write_text(place.sub(table, page.read_text("utf-8"), count=1), "utf-8")
 
 
 def _cell(value):
