@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -30,16 +31,21 @@ def usable_memory() -> int:
 
 def _numbers(controller: str, *names: str) -> Iterator[list[int]]:
     """From these files of each of Linux's control groups that limits this process."""
-    for folder in _groups(controller):
-        # A file is absent under the other version of cgroups, and says "max" for no limit.
-        with suppress(OSError, ValueError):
-            yield [int(word) for name in names for word in (folder / name).read_text().split()]
+    for files in _limit_files(OWN_GROUPS, GROUPS, controller, names):
+        with suppress(OSError, ValueError):  # A file says "max" for no limit.
+            yield [int(word) for file in files for word in file.read_bytes().split()]
 
 
-def _groups(controller: str) -> Iterator[Path]:
-    """Its own and those above it. Version 2 lists no controllers, and has one tree for all."""
-    for line in OWN_GROUPS.read_text().splitlines() if OWN_GROUPS.exists() else ():
+@cache
+def _limit_files(
+    listing: Path, groups: Path, controller: str, names: tuple[str, ...]
+) -> list[list[Path]]:
+    """Those of its own group and the groups above. Their contents may change, so are not kept."""
+    folders = []
+    for line in listing.read_text().splitlines() if listing.exists() else ():
         _, controllers, path = line.split(":", 2)
+        # Version 2 lists no controllers, and has one tree for all.
         if not controllers or controller in controllers.split(","):
-            root, own = GROUPS / controller if controllers else GROUPS, Path(path.lstrip("/"))
-            yield from (root / each for each in (own, *own.parents))
+            root, own = groups / controller if controllers else groups, Path(path.lstrip("/"))
+            folders += [root / each for each in (own, *own.parents)]
+    return [[each / name for name in names] for each in folders if (each / names[0]).exists()]

@@ -18,7 +18,7 @@ class Step(BaseModel):
     the last bit. Pixels outside the block count as nodata. That makes tiling seamless.
     """
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     per_scene: ClassVar[bool] = False
     """Whether a saved model must call `for_scene` before it labels another scene."""

@@ -3,18 +3,22 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import jinja2
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2.bccache import Bucket, FileSystemBytecodeCache
 
 from fuzzyseg.geometry.area import area_texts
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io import redact
 from fuzzyseg.params import Params
 
+HERE = Path(__file__)
 MISSING = "–"
 
 
@@ -77,10 +81,27 @@ def params_yaml(params: Params) -> str:
     return "".join(f"{line}\n" for line, _ in yaml_lines(params))
 
 
+class _CompiledTemplates(FileSystemBytecodeCache):
+    """Kept beside Python's own bytecode, since compiling them takes a tenth of a small run."""
+
+    def __init__(self) -> None:
+        super().__init__(str(HERE.with_name("__pycache__")), "%s.jinja")
+
+    def get_source_checksum(self, source: str) -> str:
+        # The options below, and Jinja's version, change the compiled code too.
+        return super().get_source_checksum(source + HERE.read_text("utf-8") + jinja2.__version__)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):  # The install may be read-only.
+            Path(self.directory).mkdir(exist_ok=True)
+            super().dump_bytecode(bucket)
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=FileSystemLoader(HERE.with_name("templates")),
+        bytecode_cache=_CompiledTemplates(),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
