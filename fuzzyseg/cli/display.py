@@ -11,11 +11,7 @@ from typer import echo
 # A log file gets a line this often, instead of a bar.
 LOG_SECONDS = 10
 LARGEST_TRANSITIONS = 10
-UNCHECKED = (
-    "The map is unchecked: no truth or examples measured it. A report looks only for symptoms:\n"
-    "noise, specks, repeated or unsure classes, an unsettled fit, lost detail and drift.\n"
-    "To map your own classes, mark a few places with `fuzzyseg label` and pass --examples."
-)
+UNCHECKED = "The map is unchecked. For your own classes, use `fuzzyseg label`, then --examples."
 
 
 @contextmanager
