@@ -348,8 +348,7 @@ def _open(request: Request, makes: Product) -> tuple[Inputs, Context]:
             "dask.distributed Client."
         )
     inputs, context = chain.open_in_memory(request, makes)
-    home = request.resources.device if is_on_gpu(request.image) else "cpu"
-    return inputs, replace(context, home=home)
+    return inputs, replace(context, home=context.backend) if is_on_gpu(request.image) else context
 
 
 def _map_in_memory(

@@ -10,6 +10,7 @@ from fuzzyseg.chain.memory import FitPlan
 from fuzzyseg.execute.executor import Executor
 from fuzzyseg.execute.planning import TilePlan
 from fuzzyseg.geometry.tiles import Tiles
+from fuzzyseg.kernels import CPU, Backend
 from fuzzyseg.params.resources import Resources
 from fuzzyseg.store.checkpoint import Checkpoint
 from fuzzyseg.store.layers import MemoryStore, Store
@@ -31,14 +32,19 @@ class Context:
     executor: Executor
     checkpoint: Checkpoint | None = None
     """The fit and the layers, in Zarr. Without it they stay in memory."""
-    home: str = "cpu"
-    """The device that holds the image, and so the map too."""
+    home: Backend = CPU
+    """Where the image is held, and so the map too."""
     reserved: int = 0
     """Bytes of memory that are not for the sample or the tiles."""
     caller: StageCaller = call_directly
     timings: dict[str, float] = field(default_factory=dict)
     """Seconds by stage, for the report and `run.json`, like `notes`."""
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def backend(self) -> Backend:
+        """Where the kernels run."""
+        return Backend(self.resources.device)
 
     def stage(self, function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
         """The function, timed and called as this context calls its stages."""

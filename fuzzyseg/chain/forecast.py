@@ -65,9 +65,14 @@ def forecast(request: Request) -> Forecast:
         model = Learner.open([stand_in], params, Executor()).fit(inputs.examples)
     else:
         model = inputs.model or _rough_model(stand_in, params)
-    labeller = Labeller(stand_in, model, resources.device)
+    labeller = Labeller(stand_in, model, context.backend)
     # The stand-in holds bytes, where the mosaic may hold wider numbers.
-    needs = mosaic.grid, Labeller(mosaic, model, resources.device).planes, labeller.halo, resources
+    needs = (
+        mosaic.grid,
+        Labeller(mosaic, model, context.backend).planes,
+        labeller.halo,
+        resources,
+    )
     plan = plan_tiles(*needs, mosaic.read_memory, context.reserved)
 
     tile = plan.tiles[len(plan.tiles) // 2]
@@ -104,4 +109,4 @@ def _rough_model(stand_in: StandIn, params: Params) -> FittedModel:
     quick = {"classes": segment.max_classes if classes == "auto" else classes, "centres": None}
     quick |= {"restarts": 1, "max_rounds": 1, "exact": False}
     training = Training.start([stand_in], with_overrides(params, {"segment": quick}), Executor())
-    return training.denoise().normalise().fit("cpu")
+    return training.denoise().normalise().fit()

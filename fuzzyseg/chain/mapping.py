@@ -14,7 +14,6 @@ from fuzzyseg.geometry.tiles import Tiles
 from fuzzyseg.io.locations import is_url
 from fuzzyseg.io.readers.arrays import is_in_memory
 from fuzzyseg.io.remote import PARALLEL_REQUESTS
-from fuzzyseg.kernels import kernels_for
 from fuzzyseg.labelling.exact import iterate_whole_mosaic
 from fuzzyseg.labelling.labeller import Labeller
 from fuzzyseg.labelling.summary import TileSummary
@@ -125,7 +124,7 @@ def fit(drawn: Training | Learner | SampledScene, inputs: Inputs, context: Conte
         model = drawn.fit(inputs.examples, executor=context.executor.local)
         validity = assess_described(model, drawn.sample)
         return SceneFit(model, (*inputs.mosaic.notes, *model.notes), validity)
-    model = drawn.fit(context.resources.device, inputs.previous)
+    model = drawn.fit(context.backend, inputs.previous)
     scene_fit = SceneFit(model, (*inputs.mosaic.notes, *model.notes))
     if inputs.params.segment.exact:
         scene_fit = _fitted_exactly(scene_fit, inputs, context)
@@ -172,9 +171,9 @@ def assessed(
 
 
 def labeller_for(inputs: Inputs, scene_fit: SceneFit, context: Context) -> Labeller:
-    model, device = scene_fit.model, context.resources.device
+    model = scene_fit.model
     mosaic = matched(model.bands_of(inputs.mosaic), scene_fit.match)
-    return Labeller(mosaic, model, device, scene_fit.settled, context.home)
+    return Labeller(mosaic, model, context.backend, scene_fit.settled, context.home)
 
 
 def plan_for(labeller: Labeller, context: Context) -> TilePlan:
@@ -192,7 +191,6 @@ def _fitted_exactly(start: SceneFit, inputs: Inputs, context: Context) -> SceneF
         store: Store = context.checkpoint.exact_store(plan.tiles)
     else:
         require_memory(8 * start.model.classes * grid.size, context.resources)
-        home = kernels_for(context.home)
-        store = MemoryStore(plan.tiles, home.zeros, home.to_device)
+        store = MemoryStore(plan.tiles, context.home.zeros, context.home.to_device)
     end = iterate_whole_mosaic(labeller, store, context.following(plan).writer)
     return replace(start, model=end.model, settled=end.settled)

@@ -43,7 +43,7 @@ def _fitted(inputs: Inputs, dates: list[Mosaic], context: Context) -> FittedMode
     params, examples, executor = inputs.params, inputs.examples, context.executor.local
     if examples is None:
         training = Training.start(dates, params, executor).denoise().normalise()
-        return training.fit(context.resources.device)
+        return training.fit(context.backend)
     # An example in a new clearing or a flood has its class on the later date only.
     earlier, later = (
         Learner.open([date], params, executor).fit(examples, executor=executor) for date in dates

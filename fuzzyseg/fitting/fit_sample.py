@@ -10,6 +10,7 @@ import numpy as np
 
 from fuzzyseg.fitting.correlation import MOST_PIXELS, correlations, covariance, spread_evenly
 from fuzzyseg.geometry.box import Triple, add_reaches
+from fuzzyseg.kernels import CPU
 from fuzzyseg.kernels.cpu.compiling import as_planes
 from fuzzyseg.methods.base import Classes, Field, Method
 from fuzzyseg.preprocess.sample import Sample
@@ -148,7 +149,7 @@ class FitSample:
 
     def pointwise_costs(self, values: np.ndarray, classes: Classes) -> np.ndarray:
         """(class, point) costs of (band, point) values, without their neighbours."""
-        return as_planes(replace(self.method, device="cpu").costs(as_pixels(values).field, classes))
+        return as_planes(replace(self.method, backend=CPU).costs(as_pixels(values).field, classes))
 
     def around_points(self, reach: Triple) -> np.ndarray:
         """(pixel of a window, point) flat indices."""

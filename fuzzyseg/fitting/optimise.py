@@ -13,7 +13,6 @@ from fuzzyseg.fitting.initialise import initial_labels
 from fuzzyseg.fitting.kmeans import cluster_means
 from fuzzyseg.fitting.ranking import best_start
 from fuzzyseg.fitting.sample_labels import SampleLabels, duplicates
-from fuzzyseg.kernels import kernels_for
 from fuzzyseg.kernels.cpu.pixelwise import distances
 from fuzzyseg.kernels.sums import ClassSums
 from fuzzyseg.methods.base import Classes, Field, Method
@@ -131,7 +130,7 @@ def converge(
 def run_em(method: Method, pixels: WeightedPixels, fit: FitResult, max_rounds: int) -> FitResult:
     """Continue a fit on pixels in memory, for one round at least and up to `max_rounds` in all."""
     field = method.field_on_device(pixels.field)
-    counts = kernels_for(method.device).to_device(pixels.counts)
+    counts = method.backend.to_device(pixels.counts)
     memberships = None
 
     def statistics(classes: Classes) -> ClassSums:

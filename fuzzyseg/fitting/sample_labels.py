@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzyseg.fitting.fit_sample import FitSample, WeightedPixels
 from fuzzyseg.geometry.box import Box
-from fuzzyseg.kernels import cpu, kernels_for
+from fuzzyseg.kernels import cpu
 from fuzzyseg.methods.base import Classes, Field
 
 STABLE_LABELS = 0.0005
@@ -44,7 +44,7 @@ class SampleLabels:
     def planes(self) -> tuple[np.ndarray, np.ndarray]:
         """(class, z, y, x) own costs and memberships."""
         method, (field, costs, memberships) = self.fit_sample.method, self._swept
-        to_host = kernels_for(method.device).to_host
+        to_host = method.backend.to_host
         return to_host(costs), to_host(method.finish(memberships.copy(), field))
 
     @cached_property
@@ -62,7 +62,7 @@ class SampleLabels:
         labels = self.labels
         for sweeps in method.auto_sweeps[:-1]:
             memberships = method.sweep(field, self.classes, costs, start=memberships)
-            labels, before = self._decide(kernels_for(method.device).to_host(memberships)), labels
+            labels, before = self._decide(method.backend.to_host(memberships)), labels
             if np.count_nonzero(labels != before) < STABLE_LABELS * self.sizes.sum():
                 return sweeps
         return method.auto_sweeps[-1]

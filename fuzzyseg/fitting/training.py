@@ -21,6 +21,7 @@ from fuzzyseg.fitting.select import choose_count
 from fuzzyseg.fitting.validity import fit_notes
 from fuzzyseg.geometry.box import NO_REACH, Triple, add_reaches
 from fuzzyseg.geometry.grid import Grid
+from fuzzyseg.kernels import CPU, Backend
 from fuzzyseg.kernels.cpu.pixelwise import distances
 from fuzzyseg.methods import method_for
 from fuzzyseg.model import FittedModel, Indices, by_mean, keeps_units
@@ -111,13 +112,13 @@ class Training:
         )
 
     @one_blas_thread()
-    def fit(self, device: str = "cpu", previous: FittedModel | None = None) -> FittedModel:
+    def fit(self, backend: Backend = CPU, previous: FittedModel | None = None) -> FittedModel:
         """Cluster the sample. Given a `previous` model, start there and keep its class ids."""
         if self.scaling is None:
-            return self.normalise().fit(device, previous)
+            return self.normalise().fit(backend, previous)
         if previous is not None:
             previous = self.bands.adopted(previous)
-        method = method_for(self.params.segment, self.mosaic.grid, device)
+        method = method_for(self.params.segment, self.mosaic.grid, backend)
         fit_sample = FitSample(
             method, self.sample, self.scaling, self.params.seed, self.params.features.is_derived
         )

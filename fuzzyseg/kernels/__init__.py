@@ -2,30 +2,29 @@
 
 import importlib
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from typing import Any, Protocol, cast
-
-import numpy as np
-
-Loop = Callable[..., np.ndarray]
+from dataclasses import dataclass
+from typing import Any
 
 
-class Backend(Protocol):
-    """What each device's module offers, on that device's arrays. `kernels.cpu` documents them."""
+@dataclass(frozen=True)
+class Backend:
+    """The functions of `kernels.cpu`, or their namesakes for a GPU's arrays.
 
-    scale: Loop
-    costs: Loop
-    sweep: Loop
-    soften: Loop
-    decide: Callable[..., tuple[np.ndarray, np.ndarray]]
-    class_sums: Callable[..., Any]
-    zeros: Loop
-    to_device: Loop
-    to_host: Loop
-    own_stream: Callable[[], AbstractContextManager[Any]]
-    claim_device: Callable[[], None]
+    It holds only the device's name, so that it can be sent to a worker.
+    """
+
+    device: str
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name.startswith("_"):  # Pickle and Dask look for hooks, which must load no kernels.
+            raise AttributeError(name)
+        return getattr(importlib.import_module(f"fuzzyseg.kernels.{self.device}"), name)
+
+
+CPU = Backend("cpu")
 
 
 def kernels_for(device: str) -> Backend:
     """Raises `InputError` if the device cannot be used here."""
-    return cast(Backend, importlib.import_module(f"fuzzyseg.kernels.{device}"))
+    importlib.import_module(f"fuzzyseg.kernels.{device}")
+    return Backend(device)

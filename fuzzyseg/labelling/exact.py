@@ -9,7 +9,7 @@ from fuzzyseg.execute.executor import Executor
 from fuzzyseg.fitting.optimise import converge, e_step
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.tiles import Tiles
-from fuzzyseg.kernels import kernels_for
+from fuzzyseg.kernels import CPU
 from fuzzyseg.kernels.sums import ClassSums
 from fuzzyseg.labelling.labeller import Labeller
 from fuzzyseg.methods.base import Classes
@@ -24,7 +24,7 @@ def iterate_whole_mosaic(labeller: Labeller, scratch: Store, executor: Executor)
     """
     model, grid = labeller.model, labeller.mosaic.grid
     # A GPU needs larger blocks to outweigh the cost of each launch.
-    side = (64 if grid.is_volume else 512) * (1 if labeller.device == "cpu" else 2)
+    side = (64 if grid.is_volume else 512) * (1 if labeller.backend == CPU else 2)
     blocks = Tiles.cubes(grid.shape, side)
     # A round reads its neighbours' old memberships while it writes its own new ones.
     spare = [
@@ -68,12 +68,12 @@ def _reorder_block(order: list[int], old: Layer, new: Layer, box: Box) -> None:
 def _e_step_on_block(
     labeller: Labeller, classes: Classes, old: Layer | None, new: Layer, box: Box
 ) -> ClassSums:
-    kernels = kernels_for(labeller.device)
-    with kernels.own_stream():
+    backend = labeller.backend
+    with backend.own_stream():
         padded, field = labeller.read(box)
-        inside, counts = box.within(padded), kernels.zeros(padded.shape, np.float32)
+        inside, counts = box.within(padded), backend.zeros(padded.shape, np.float32)
         counts[inside] = field.valid[inside]
-        previous = None if old is None else kernels.to_device(old[padded])
+        previous = None if old is None else backend.to_device(old[padded])
         memberships, sums = e_step(labeller.method, field, counts, classes, previous)
         new[box] = labeller.sent_home(memberships[:, *inside])
     return sums

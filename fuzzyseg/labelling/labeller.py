@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fuzzyseg.geometry.box import Box, Triple, add_reaches
-from fuzzyseg.kernels import kernels_for
+from fuzzyseg.kernels import CPU, Backend
 from fuzzyseg.kernels.cpu.labelling import Canvas, label_by_lines
 from fuzzyseg.methods import method_for
 from fuzzyseg.methods.base import Classes, Field, Method
@@ -33,15 +33,15 @@ class Labeller:
 
     mosaic: Mosaic
     model: FittedModel
-    device: str = "cpu"
+    backend: Backend = CPU
     settled: Layer | None = None
     """The memberships that exact mode reached, which labelling goes on from."""
-    home: str = "cpu"
-    """Where the mosaic's pixels are kept and results are wanted: the host, or else `device`."""
+    home: Backend = CPU
+    """Where the mosaic's pixels are kept and results are wanted: the host, or else `backend`."""
 
     @cached_property
     def method(self) -> Method:
-        return method_for(self.model.settings, self.mosaic.grid, self.device)
+        return method_for(self.model.settings, self.mosaic.grid, self.backend)
 
     @cached_property
     def learnt(self) -> Classes:
@@ -66,13 +66,12 @@ class Labeller:
 
     def label(self, box: Box, lines: np.ndarray | bool = True) -> LabelledTile:
         """Memberships may be left unwritten where the (z, y) booleans `lines` are false."""
-        kernels = kernels_for(self.device)
         padded, block = self._pixels(box)
         inside, learnt = box.within(padded), self.learnt
         own = block[inside]
         if not own.valid.any():
-            zeros = kernels_for(self.home).zeros
-            memberships = kernels.zeros((self.model.classes, *box.shape), np.float32)
+            zeros = self.home.zeros
+            memberships = self.backend.zeros((self.model.classes, *box.shape), np.float32)
             return LabelledTile(
                 zeros(box.shape, np.uint8), zeros(box.shape, np.float32), memberships, own
             )
@@ -81,15 +80,15 @@ class Labeller:
             self._in_one_pass(block, padded, inside, canvas)
             return LabelledTile(canvas.labels, canvas.confidence, canvas.memberships, own)
         field = self._field(block, padded)
-        start = None if self.settled is None else kernels.to_device(self.settled[padded])
+        start = None if self.settled is None else self.backend.to_device(self.settled[padded])
         swept = self.method.sweep(field, learnt, self.method.costs(field, learnt), start)
         memberships = self.method.finish(swept, field)
-        labels, confidence = map(self.sent_home, kernels.decide(memberships, inside))
+        labels, confidence = map(self.sent_home, self.backend.decide(memberships, inside))
         return LabelledTile(labels, confidence, memberships[:, *inside], own)
 
     @property
     def takes_one_pass(self) -> bool:
-        return self.device == "cpu" and self.method.is_direct and self.settled is None
+        return self.backend == CPU and self.method.can_label_in_one_pass and self.settled is None
 
     def paint(
         self, labels: np.ndarray, confidence: np.ndarray, memberships: np.ndarray | None, box: Box
@@ -118,7 +117,7 @@ class Labeller:
         )
 
     def sent_home(self, result: np.ndarray) -> np.ndarray:
-        return result if self.home == self.device else kernels_for(self.device).to_host(result)
+        return result if self.home == self.backend else self.backend.to_host(result)
 
     def read(self, box: Box) -> tuple[Box, Field]:
         """The box with its halo, and what the method makes of the pixels there."""
@@ -127,14 +126,14 @@ class Labeller:
 
     @property
     def needs_host(self) -> bool:
-        return self.home == "cpu" or bool(self.model.steps) or self.method.filters
+        return self.home == CPU or bool(self.model.steps) or self.method.filters
 
     def _pixels(self, box: Box) -> tuple[Box, Block]:
         padded = box.padded(self.halo, self.mosaic.grid.shape)
         read = self.mosaic.read if self.needs_host else self.mosaic.read_in_place
         block = read(padded)
         if block.present is not None:
-            to_host = kernels_for("cpu" if self.needs_host else self.device).to_host
+            to_host = (CPU if self.needs_host else self.backend).to_host
             filled = self.model.fill_gaps(block.rearranged(to_host))
             block = replace(filled, clear_dates=block.clear_dates)
         return padded, block
@@ -143,7 +142,7 @@ class Labeller:
         place = Place.of(self.mosaic.grid, box)
         stepped = apply_steps(self.model.steps, block, place)
         scaled = self.model.scaling.apply(
-            stepped, place, "cpu" if self.method.filters else self.device
+            stepped, place, CPU if self.method.filters else self.backend
         )
         return self.method.field_on_device(self.method.prepare(scaled, place))
 
@@ -151,7 +150,7 @@ class Labeller:
         """Each pixel's own cost in each class, without its neighbours' say."""
         padded, field = self.read(box)
         costs = self.method.costs(field, self.learnt)
-        return kernels_for(self.device).to_host(costs[:, *box.within(padded)])
+        return self.backend.to_host(costs[:, *box.within(padded)])
 
     def memberships(self, box: Box, window: int | None = None) -> np.ndarray:
         """Memberships at the model's own window, or at another."""
@@ -163,4 +162,4 @@ class Labeller:
             labeller = replace(
                 self, model=self.model.model_copy(update={"settings": settings}), settled=None
             )
-        return kernels_for(self.device).to_host(labeller.label(box).memberships)
+        return self.backend.to_host(labeller.label(box).memberships)

@@ -10,7 +10,6 @@ import numpy as np
 
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.grid import Grid
-from fuzzyseg.kernels import kernels_for
 from fuzzyseg.labelling.labeller import LabelledTile, Labeller
 from fuzzyseg.labelling.overview import (
     OVERVIEW_SIDE,
@@ -69,7 +68,7 @@ class Overview(NamedTuple):
         clear_dates = np.zeros((1 if labeller.mosaic.dates else 0, *block.valid.shape), np.uint16)
         if block.clear_dates is not None:
             clear_dates[:] = block.clear_dates
-        memberships = kernels_for(labeller.device).to_host(lattice.pick(tile.memberships, box))
+        memberships = labeller.backend.to_host(lattice.pick(tile.memberships, box))
         levels = np.empty(memberships.shape, np.uint8)
         # A class at a time, as float copies of hundreds would triple a task's memory.
         for level, membership in zip(levels, memberships, strict=True):

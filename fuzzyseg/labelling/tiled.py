@@ -8,7 +8,7 @@ from fuzzyseg.execute.executor import Executor
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.tiles import Tiles
 from fuzzyseg.io.readers.arrays import is_in_memory
-from fuzzyseg.kernels import kernels_for
+from fuzzyseg.kernels import CPU
 from fuzzyseg.labelling.labeller import LabelledTile, Labeller
 from fuzzyseg.labelling.summary import TileSummary, lines_shown
 from fuzzyseg.store.checkpoint import Journal
@@ -19,7 +19,7 @@ def label_tile(
     labeller: Labeller, class_map: ClassMap, box: Box, lines: np.ndarray | bool = False
 ) -> LabelledTile:
     """`lines` are those whose memberships the caller needs, as in `Labeller.label`."""
-    with kernels_for(labeller.device).own_stream():
+    with labeller.backend.own_stream():
         tile = labeller.label(box, lines | (class_map.memberships is not None))
         class_map.labels[box] = tile.labels
         class_map.confidence[box] = tile.confidence
@@ -32,13 +32,13 @@ def label_in_memory(
     labeller: Labeller, tiles: Tiles, memberships: bool, executor: Executor
 ) -> ClassMap:
     """Label every tile into arrays, on the device that holds the image."""
-    home, classes = kernels_for(labeller.home), labeller.model.classes
+    home, classes = labeller.home, labeller.model.classes
     store = MemoryStore(tiles, home.zeros, home.to_host)
     labels, confidence = store.create("labels", np.uint8), store.create_fractions("confidence")
     planes = store.create_fractions("memberships", classes) if memberships else None
     class_map = ClassMap(tiles, classes, labels, confidence, planes)
     # Sending an array to every worker of a cluster would cost more than labelling it here.
-    if labeller.home != "cpu" or (executor.client and is_in_memory(labeller.mosaic)):
+    if labeller.home != CPU or (executor.client and is_in_memory(labeller.mosaic)):
         executor = executor.local
     boxes = tiles.filled
     if executor.scheduler is not None:
@@ -59,7 +59,7 @@ def label_in_memory(
 
 def label_arrays(labeller: Labeller, memberships: bool, box: Box) -> tuple[np.ndarray, ...]:
     """A box's labels, confidence and memberships. Those are empty unless they are asked for."""
-    with kernels_for(labeller.device).own_stream():
+    with labeller.backend.own_stream():
         tile = labeller.label(box, memberships)
         planes = labeller.sent_home(tile.memberships) if memberships else np.empty(0)
     return tile.labels, tile.confidence, planes

@@ -1,6 +1,7 @@
 """The clustering methods. They compute on arrays, and know nothing of files or tiles."""
 
 from fuzzyseg.geometry.grid import Grid
+from fuzzyseg.kernels import CPU, Backend
 from fuzzyseg.methods.base import Method
 from fuzzyseg.methods.blended import EnFcm, FcmS, FcmS1, FcmS2
 from fuzzyseg.methods.fcm import Fcm, KMeans
@@ -28,5 +29,5 @@ METHODS: dict[MethodName, type[Method]] = {
 }
 
 
-def method_for(settings: SegmentParams, grid: Grid, device: str = "cpu") -> Method:
-    return METHODS[settings.method](settings, grid, device)
+def method_for(settings: SegmentParams, grid: Grid, backend: Backend = CPU) -> Method:
+    return METHODS[settings.method](settings, grid, backend)

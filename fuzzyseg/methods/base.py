@@ -1,6 +1,5 @@
 """What a method is built from. Every method is fuzzy c-means with some of its steps replaced."""
 
-from fuzzyseg.methods.fcm import Classes, Field
-from fuzzyseg.methods.fcm import Fcm as Method
+from fuzzyseg.methods.fcm import Classes, Field, Method
 
 __all__ = ["Classes", "Field", "Method"]

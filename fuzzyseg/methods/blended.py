@@ -8,7 +8,7 @@ that is the same for every class, and none needs its neighbours again while iter
 import numpy as np
 
 from fuzzyseg.geometry.box import Triple
-from fuzzyseg.methods.fcm import Fcm, Field
+from fuzzyseg.methods.base import Field, Method
 from fuzzyseg.mosaic import Block
 from fuzzyseg.preprocess.median import window_median
 from fuzzyseg.preprocess.sample import Place
@@ -17,7 +17,7 @@ from fuzzyseg.preprocess.windows import window_mean
 ALPHA = 3.8
 
 
-class EnFcm(Fcm):
+class EnFcm(Method):
     """Szilágyi et al. (2003): `z` is the neighbours' mean, and no cost is shared."""
 
     @property

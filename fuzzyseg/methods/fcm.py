@@ -8,7 +8,7 @@ import numpy as np
 
 from fuzzyseg.geometry.box import NO_REACH, Triple, add_reaches
 from fuzzyseg.geometry.grid import Grid
-from fuzzyseg.kernels import kernels_for
+from fuzzyseg.kernels import CPU, Backend
 from fuzzyseg.kernels.coefficients import CostModel
 from fuzzyseg.kernels.formulas import Family, Rule
 from fuzzyseg.kernels.schedule import Schedule
@@ -62,15 +62,15 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Fcm:
-    """Fuzzy c-means. `costs` and `sweep` are its E step; `sums` and `update` are its M step.
+class Method:
+    """The steps of fuzzy c-means. `costs` and `sweep` are the E step, `sums` and `update` the M.
 
     With `d = ‖x − v‖²`, memberships are `u ∝ d^(−1/(m−1))` and centres `v = Σ u^m·x / Σ u^m`.
     """
 
     settings: SegmentParams
     grid: Grid
-    device: str = "cpu"
+    backend: Backend = CPU
 
     tolerance: ClassVar[float] = 1e-4
     """Where fitting stops, unless the user says."""
@@ -87,13 +87,12 @@ class Fcm:
         return self.filter_reach != NO_REACH
 
     @property
-    def is_direct(self) -> bool:
-        """Whether `cost_model`, `schedule` and `softens` say all that labelling needs."""
-        return self.labels_like(Fcm)
+    def can_label_in_one_pass(self) -> bool:
+        """Whether `cost_model`, `schedule`, `strength` and `softens` say all that labelling needs.
 
-    def labels_like(self, ancestor: type["Fcm"]) -> bool:
-        steps = "prepare", "costs", "sweep", "finish"
-        return all(getattr(type(self), step) is getattr(ancestor, step) for step in steps)
+        If so, tiles take a quicker way that never calls `prepare`, `costs`, `sweep` or `finish`.
+        """
+        return False
 
     @property
     def radius(self) -> int:
@@ -135,7 +134,7 @@ class Fcm:
 
     def costs(self, field: Field, classes: Classes) -> np.ndarray:
         """(class, z, y, x): each pixel's own cost."""
-        costs = kernels_for(self.device).costs(field.values, self.cost_model(classes))
+        costs = self.backend.costs(field.values, self.cost_model(classes))
         if field.shared_cost is not None:
             costs += field.shared_cost
         return costs
@@ -148,11 +147,11 @@ class Fcm:
         self, field: Field, classes: Classes, costs: np.ndarray, start: np.ndarray | None = None
     ) -> np.ndarray:
         """Memberships from the costs. Given a `start`, take one round of fitting further."""
-        return kernels_for(self.device).sweep(costs, field.valid, self.schedule)
+        return self.backend.sweep(costs, field.valid, self.schedule)
 
     def finish(self, memberships: np.ndarray, field: Field) -> np.ndarray:
         """The memberships that are reported, from those that fitting uses."""
-        return kernels_for(self.device).soften(memberships) if self.softens else memberships
+        return self.backend.soften(memberships) if self.softens else memberships
 
     def sums(
         self,
@@ -164,7 +163,7 @@ class Fcm:
         costs: np.ndarray,
     ) -> ClassSums:
         values = field.values if field.centre_values is None else field.centre_values
-        return kernels_for(self.device).class_sums(
+        return self.backend.class_sums(
             values, counts, memberships, previous, costs, self.cost_model(classes), self.rule
         )
 
@@ -177,8 +176,16 @@ class Fcm:
         )
 
     def field_on_device(self, field: Field) -> Field:
-        move = kernels_for(self.device).to_device
+        move = self.backend.to_device
         return Field(**{name: move(part) for name, part in vars(field).items() if part is not None})
+
+
+class Fcm(Method):
+    """Fuzzy c-means itself, which replaces none of those steps."""
+
+    @property
+    def can_label_in_one_pass(self) -> bool:
+        return True
 
 
 class KMeans(Fcm):

@@ -5,7 +5,7 @@ import numpy as np
 from fuzzyseg.geometry.box import Triple
 from fuzzyseg.kernels.cpu.compiling import RUN, aligned_zeros, kernel
 from fuzzyseg.kernels.formulas import LOG2_E, TINY, exp2, f32
-from fuzzyseg.methods.fcm import Fcm, Field
+from fuzzyseg.methods.base import Field, Method
 from fuzzyseg.methods.neighbours import Flattened
 from fuzzyseg.mosaic import Block
 from fuzzyseg.preprocess.sample import Place
@@ -14,7 +14,7 @@ SPACE_SCALE = 3.0
 VALUE_SCALE = f32(5.0)
 
 
-class FgFcm(Fcm):
+class FgFcm(Method):
     """Fuzzy c-means on a mean of the neighbours, weighted by nearness and likeness."""
 
     @property

@@ -3,10 +3,9 @@
 import numpy as np
 
 from fuzzyseg.geometry.box import Triple, add_reaches
-from fuzzyseg.kernels import kernels_for
 from fuzzyseg.kernels.cpu.compiling import RUN, kernel
 from fuzzyseg.kernels.formulas import f32
-from fuzzyseg.methods.fcm import Fcm, Field
+from fuzzyseg.methods.base import Field, Method
 from fuzzyseg.methods.neighbours import Flattened
 from fuzzyseg.mosaic import Block
 from fuzzyseg.preprocess.median import window_median
@@ -17,7 +16,7 @@ STEPS, STEPS_IN_VOLUMES = 16, 4
 BOTTOM = f32(-1e30)
 
 
-class FrFcm(Fcm):
+class FrFcm(Method):
     """Open and close by reconstruction, cluster, then median-filter the memberships."""
 
     @property
@@ -39,12 +38,11 @@ class FrFcm(Fcm):
         return Field(flat.block(np.where(live, bands, f32(0))), block.valid)
 
     def finish(self, memberships: np.ndarray, field: Field) -> np.ndarray:
-        kernels = kernels_for(self.device)
-        raw = Block(kernels.to_host(memberships), kernels.to_host(field.valid))
+        raw = Block(self.backend.to_host(memberships), self.backend.to_host(field.valid))
         medians = window_median(raw, self.window_reach) * raw.valid
         total = sum(medians[1:], medians[0])
         # Where three hard classes meet, every median can be 0.
-        return kernels.to_device(np.divide(medians, total, out=raw.values, where=total > 0))
+        return self.backend.to_device(np.divide(medians, total, out=raw.values, where=total > 0))
 
 
 def _open(band: np.ndarray, live: np.ndarray, offsets: np.ndarray, steps: int) -> np.ndarray:

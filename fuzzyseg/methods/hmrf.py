@@ -9,7 +9,7 @@ import numpy as np
 from fuzzyseg.kernels.coefficients import CostModel
 from fuzzyseg.kernels.formulas import Family, Rule
 from fuzzyseg.kernels.sums import ClassSums
-from fuzzyseg.methods.fcm import Classes
+from fuzzyseg.methods.base import Classes
 from fuzzyseg.methods.iterative import SWEEPS_PER_ROUND, IterativeMethod
 
 BETA = 1.0
@@ -37,6 +37,10 @@ class Hmrf(IterativeMethod):
     @property
     def rule(self) -> Rule:
         return Rule(Family.GIBBS)
+
+    @property
+    def can_label_in_one_pass(self) -> bool:
+        return not self.adaptive
 
     def weights(self, distances: np.ndarray) -> np.ndarray:
         """Any window weighs as much in all as the eight neighbours of a 3×3 one."""

@@ -6,10 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from fuzzyseg.geometry.box import NO_REACH, Triple, add_reaches
-from fuzzyseg.kernels import kernels_for
 from fuzzyseg.kernels.formulas import Family
 from fuzzyseg.kernels.schedule import Schedule
-from fuzzyseg.methods.fcm import Classes, Fcm, Field
+from fuzzyseg.methods.base import Classes, Field, Method
 from fuzzyseg.methods.neighbours import neighbour_distances
 from fuzzyseg.mosaic import Block
 from fuzzyseg.preprocess.sample import Place
@@ -19,7 +18,7 @@ SWEEPS_PER_ROUND = 2
 """Fitting moves the centres after this many. One would let pixels flip back and forth."""
 
 
-class IterativeMethod(Fcm):
+class IterativeMethod(Method):
     auto_sweeps = range(12, 13)
 
     def weights(self, distances: np.ndarray) -> np.ndarray:
@@ -29,10 +28,6 @@ class IterativeMethod(Fcm):
     @property
     def adaptive(self) -> bool:
         return self.settings.window_mode == "adaptive"
-
-    @property
-    def is_direct(self) -> bool:
-        return self.labels_like(IterativeMethod) and not self.adaptive
 
     @property
     def filter_reach(self) -> Triple:
@@ -66,8 +61,7 @@ class IterativeMethod(Fcm):
         schedule = self.schedule if start is None else self.round
         schedule = schedule.times(self.strength(classes))
         flatness = None if field.gradient is None else _flatness(field.gradient, classes.centres)
-        kernels = kernels_for(self.device)
-        return kernels.sweep(costs, field.valid, schedule, start=start, gate=flatness)
+        return self.backend.sweep(costs, field.valid, schedule, start=start, gate=flatness)
 
     @cached_property
     def round(self) -> Schedule:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fuzzyseg.geometry.box import Triple
 from fuzzyseg.kernels.formulas import Family, Rule
-from fuzzyseg.methods.fcm import Classes, Field
+from fuzzyseg.methods.base import Classes, Field
 from fuzzyseg.methods.iterative import IterativeMethod
 from fuzzyseg.mosaic import Block
 from fuzzyseg.preprocess.sample import Place
@@ -31,9 +31,9 @@ class Smooth(IterativeMethod):
         return z, y, x
 
     @property
-    def is_direct(self) -> bool:
+    def can_label_in_one_pass(self) -> bool:
         """The blurred image only moves centres."""
-        return self.labels_like(Smooth) and not self.adaptive
+        return not self.adaptive
 
     def weights(self, distances: np.ndarray) -> np.ndarray:
         return np.exp(-0.5 * (distances / self.settings.sigma_space) ** 2)

@@ -4,7 +4,7 @@ import numpy as np
 
 from fuzzyseg.geometry.box import Triple
 from fuzzyseg.jit import compiled
-from fuzzyseg.methods.fcm import Fcm, Field
+from fuzzyseg.methods.base import Field, Method
 from fuzzyseg.mosaic import Block
 from fuzzyseg.preprocess.sample import Place
 from fuzzyseg.preprocess.windows import window_mean
@@ -14,7 +14,7 @@ COMPACTNESS = 0.5
 """What being one seed spacing away costs, in units of the cell's variance."""
 
 
-class Superpixel(Fcm):
+class Superpixel(Method):
     """Each pixel takes its superpixel's mean, so clustering pixels weighs superpixels by size.
 
     SLIC runs inside cells anchored to the mosaic, so that no tiling can change it. It follows

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from fuzzyseg.errors import InputError
-from fuzzyseg.kernels import kernels_for
+from fuzzyseg.kernels import CPU, Backend
 from fuzzyseg.kernels.coefficients import Scale
 from fuzzyseg.kernels.formulas import FARTHEST
 from fuzzyseg.mosaic import Block
@@ -77,11 +77,10 @@ class Scaling(Step):
             raise ValueError("components should be orthonormal rows")
         return len(axes_kept)
 
-    def apply(self, block: Block, place: Place, device: str = "cpu") -> Block:
-        kernels = kernels_for(device)
-        valid = kernels.to_device(block.valid)
+    def apply(self, block: Block, place: Place, backend: Backend = CPU) -> Block:
+        valid = backend.to_device(block.valid)
         how = self.for_kernels(block.values.dtype)
-        return Block(kernels.scale(kernels.to_device(block.values), valid, how), valid)
+        return Block(backend.scale(backend.to_device(block.values), valid, how), valid)
 
     def for_kernels(self, dtype: np.dtype) -> Scale:
         return Scale.of(dtype, self.offsets, self.factors, self._limits, self.components or ())

@@ -152,7 +152,7 @@ class Previews:
         merged = np.zeros(run.model.classes, np.uint8)
         for label, group in enumerate(groups, 1):
             merged[np.subtract(group, 1)] = label
-        plain = Labeller(run.mosaic, _without_smoothing(run.model), run.labeller.device)
+        plain = Labeller(run.mosaic, _without_smoothing(run.model), run.labeller.backend)
         return [
             Patch(
                 upright(block.values),

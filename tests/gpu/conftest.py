@@ -26,7 +26,7 @@ def has_gpu():
 def gpu(has_gpu):
     """The module of GPU kernels."""
     if has_gpu:
-        yield kernels_for("cuda")
+        yield importlib.import_module("fuzzyseg.kernels.cuda")
         return
     stand_in = runpy.run_path(str(Path(__file__).with_name("stand_in.py")))
     interval = sys.getswitchinterval()
@@ -36,7 +36,7 @@ def gpu(has_gpu):
         with pytest.MonkeyPatch.context() as while_importing:
             while_importing.setitem(sys.modules, "cupy", stand_in["simulated_cupy"]())
             while_importing.setitem(sys.modules, "numba_cuda", numba.cuda)
-            kernels = kernels_for("cuda")
+            kernels = importlib.import_module("fuzzyseg.kernels.cuda")
         # Each simulated thread is a real one, so launches are made small.
         sizes = {
             kernels.compiling: {"THREADS": 2, "MOST_BLOCKS": 2},

@@ -22,6 +22,7 @@ from fuzzyseg.geometry.box import NO_REACH, Box
 from fuzzyseg.io.bands import match_bands
 from fuzzyseg.io.locations import Unreachable
 from fuzzyseg.io.mosaic.matching import select_bands
+from fuzzyseg.kernels import Backend
 from fuzzyseg.model import FittedModel
 from fuzzyseg.mosaic import Mosaic
 
@@ -124,7 +125,7 @@ def fit_across(
             logger.warning(note)
     else:
         training = Training.start(largest_first, order.params, executor).denoise().normalise()
-        model = training.fit(order.resources.device, previous)
+        model = training.fit(Backend(order.resources.device), previous)
     return model.model_copy(update={"reference": reference})
 
 
