@@ -31,7 +31,7 @@ CLASSIFIER_BYTES = 70_000_000
 """The libraries and kernels that only examples need."""
 BUCKET_BYTES = 90_000_000
 """The libraries that talk to S3, and the parts of an upload."""
-FETCHING_BYTES = 70_000_000
+FETCHING_BYTES = 110_000_000
 """The threads that read a remote input, each with its connection and a few blocks."""
 # Bytes for each pixel of the sample, as `benchmarks/memory.py` measures them.
 PER_CLUSTERED_PLANE = 9

@@ -18,10 +18,11 @@ from fuzzyseg.execute.executor import Executor, no_progress
 from fuzzyseg.io import redact
 from fuzzyseg.io.listing import split_layer
 from fuzzyseg.io.locations import is_url
+from fuzzyseg.io.mosaic.ahead import watched_tags
 from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.redaction import redact_values
 from fuzzyseg.store.freshness import code_hash
-from fuzzyseg.store.hashing import ContentHashes, for_each, stamp
+from fuzzyseg.store.hashing import ContentHashes, for_each, stamp, tag_stamp
 
 PACKAGES = ("fuzzyseg", "numpy", "numba", "dask", "rasterio", "tifffile", "imagecodecs")
 SHAPEFILE_PARTS = (".dbf", ".prj")
@@ -35,6 +36,8 @@ class Provenance:
     files: list[str]
     """Those, and the truth, the examples, the zones and the corrections."""
     cache: ContentHashes
+    unwatched: list[str]
+    """Those of the scene's files whose readers would not notice a change."""
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
     _hashing: Lock = field(default_factory=Lock)
 
@@ -44,7 +47,12 @@ class Provenance:
         others = [*files_of(request.truth), *files_of(request.params.postprocess.corrections)]
         others += files_of(request.zones) if isinstance(request.zones, str | Path) else []
         others += [file for path in paths_among(request.examples) for file in files_of(path)]
-        return cls(request, for_each(stamp, scene), scene + others, cache)
+        watched = {url: tag_stamp(etag) for url, etag in watched_tags(mosaic).items()}
+        unwatched = [file for file in scene if file not in watched]
+        stamps = for_each(stamp, unwatched) | watched
+        return cls(
+            request, {file: stamps[file] for file in scene}, scene + others, cache, unwatched
+        )
 
     def start_hashing(self, executor: Executor) -> None:
         """Beside the run, since the inputs may be gigabytes. A cluster's workers do it."""
@@ -52,8 +60,8 @@ class Provenance:
 
     def changed_files(self) -> list[str]:
         """The scene's files that have been written to since the run began."""
-        latest = for_each(stamp, list(self.scene_stamps))
-        stamps = ((file, then, latest[file]) for file, then in self.scene_stamps.items())
+        latest = for_each(stamp, self.unwatched)
+        stamps = ((file, self.scene_stamps[file], now) for file, now in latest.items())
         return [redact(file) for file, then, now in stamps if then and now and now != then]
 
     def record(self) -> dict[str, Any]:
@@ -83,8 +91,11 @@ class Provenance:
         return redact_values(record)
 
     def _hashes(self) -> dict[str, str | None]:
+        """A URL's hash is its stamp, which `changed_files` checks."""
+        known = {file: tag for file, tag in self.scene_stamps.items() if is_url(file)}
         with self._hashing:
-            return for_each(self.cache.of, self.files)
+            known |= for_each(self.cache.of, [file for file in self.files if file not in known])
+        return {file: known[file] for file in self.files}
 
     def _hash_ahead(self, executor: Executor) -> None:
         # `record` asks again, so any failure is raised there, and a file that the workers did not

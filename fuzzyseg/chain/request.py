@@ -16,6 +16,7 @@ from fuzzyseg.examples.reading import as_list, read_examples
 from fuzzyseg.execute.executor import Executor
 from fuzzyseg.geometry.grid import Spacing
 from fuzzyseg.io import as_mosaic
+from fuzzyseg.io.mosaic.ahead import fetching_ahead
 from fuzzyseg.kernels import kernels_for
 from fuzzyseg.model import FORMAT_VERSION, FittedModel
 from fuzzyseg.mosaic import Mosaic
@@ -96,7 +97,7 @@ class Request:
         """Read the headers and the small files, and refuse whatever is bound to fail."""
         kernels_for(self.resources.device)  # Refuses a missing GPU.
         model, previous = loaded(self.model), loaded(self.previous)
-        mosaic, evaluate = self.open_mosaic(model), self.params.evaluate
+        mosaic, evaluate = fetching_ahead(self.open_mosaic(model)), self.params.evaluate
         for each in filter(None, (model, previous)):
             each.places_in(mosaic)  # Refuses other bands.
         truth = open_truth(self.truth, mosaic.grid, evaluate, executor) if self.truth else None

@@ -19,6 +19,7 @@ from fuzzyseg.execute.executor import Progress, configured_executor, no_progress
 from fuzzyseg.execute.planning import count_workers, plan_tiles
 from fuzzyseg.geometry.box import NO_REACH
 from fuzzyseg.io.locations import is_url
+from fuzzyseg.io.mosaic.ahead import fetching_ahead
 from fuzzyseg.params.unused import Product, unused_settings
 from fuzzyseg.report.evaluated import EvaluatedMap
 from fuzzyseg.store.folders import folder_at
@@ -55,6 +56,8 @@ def open_in_memory(
     """The checked inputs, and a context that keeps every layer in memory."""
     executor = configured_executor(count_workers(request.resources), progress)
     inputs = request.open(executor.local)
+    if makes != "model" and executor.scheduler is None and not request.resources.scheduler:
+        inputs = replace(inputs, mosaic=fetching_ahead(inputs.mosaic, is_read_whole=True))
     context = Context(request.resources, executor, reserved=reserved_for(inputs, request.out))
     model = inputs.model.settings if inputs.model else None
     applied = request.applied + ("evaluate",) * bool(request.truth)

@@ -1,5 +1,6 @@
-"""Hiding a library's warnings for a moment, without disturbing the caller's filters."""
+"""Hiding a library's warnings or logs for a moment, without disturbing the caller's filters."""
 
+import logging
 import re
 import warnings
 from collections.abc import Iterator
@@ -22,3 +23,14 @@ def ignoring_warnings(category: type[Warning] = Warning, message: str = "") -> I
     finally:
         with suppress(ValueError):
             filters.remove(entry)
+
+
+@contextmanager
+def ignoring_logs(name: str) -> Iterator[None]:
+    """Drops the records of one logger."""
+    logger = logging.getLogger(name)
+    logger.addFilter(silence := logging.Filter("nothing"))
+    try:
+        yield
+    finally:
+        logger.removeFilter(silence)

@@ -2,24 +2,30 @@
 
 import configparser
 import json
+import logging
 import os
 import re
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from fuzzyseg.errors import import_extra
 from fuzzyseg.io.lease import Lease
 from fuzzyseg.io.locations import LostConnection, file_name, is_passing, is_url, redact
+from fuzzyseg.redaction import redact_record
 from fuzzyseg.temporary import temporary_folder
 
+Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-PARALLEL_REQUESTS = 8
+PARALLEL_REQUESTS = 16
+TIMEOUT = 20, 60
+"""Seconds to connect, and to wait for more of an answer."""
 PAUSES = (0.2, 0.6, 1.8)
 """Seconds before each further attempt."""
 PATIENCE = 60
@@ -97,6 +103,8 @@ def retried(location: str, action: Callable[[], Outcome], only_passing: bool = F
     while True:
         try:
             outcome = action()
+        except LostConnection:
+            raise
         except Exception as error:
             failed, is_lost = failed or time.monotonic(), is_passing(error)
             is_final = only_passing or isinstance(error, FileNotFoundError | PermissionError)
@@ -118,10 +126,69 @@ def retried(location: str, action: Callable[[], Outcome], only_passing: bool = F
 
 def _is_down(url: str) -> bool:
     try:
-        filesystem(url).info(url)
+        entity_tags(url)
     except Exception as error:
         return is_passing(error)
     return False
+
+
+def side_by_side(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+    """`function` of each item, for calls that mostly wait for a server."""
+    with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
+        return list(pool.map(function, items))
+
+
+def read_range(url: str, start: int, stop: int) -> tuple[bytes, str | None]:
+    """The bytes, which are fewer only where the file ends, and a web server's ETag of the file."""
+
+    def ask() -> tuple[bytes, str | None]:
+        if url.startswith("s3://"):
+            return filesystem(url).cat_file(url, start=start, end=stop), None
+        with _ask_web("GET", url, Range=f"bytes={start}-{stop - 1}") as answer:
+            if not answer.headers.get("Content-Range", "").startswith(f"bytes {start}-"):
+                raise OSError("the server does not send parts of files")
+            return answer.raw.read(), answer.headers.get("ETag")
+
+    return retried(url, ask, only_passing=True)
+
+
+def entity_tags(url: str) -> list[str | None]:
+    """The ETag of a file, or those of all the objects under a bucket's prefix."""
+    if not url.startswith("s3://"):
+        with _ask_web("HEAD", url) as answer:
+            answer.raw.read()
+            return [answer.headers.get("ETag")]
+    bucket = filesystem(url)
+    info = bucket.info(url)
+    entries = bucket.find(url, detail=True).values() if info["type"] == "directory" else [info]
+    return [entry.get("ETag") for entry in entries]
+
+
+def _ask_web(method: str, url: str, **headers: str) -> Any:
+    """Read the answer to its end, or its connection is not used again."""
+    answer = _session(os.getpid()).request(
+        method, url, headers=headers, timeout=TIMEOUT, stream=True
+    )
+    if not answer.ok:
+        answer.close()
+        kind = FileNotFoundError if answer.status_code == 404 else OSError
+        raise kind(f"the server answers {answer.status_code}")
+    return answer
+
+
+@cache
+def _session(process: int) -> Any:
+    """It follows proxy variables and `.netrc`, and imports in a third of fsspec's time."""
+    import requests
+
+    # urllib3 logs whole addresses.
+    for name in ("connectionpool", "connection", "response"):
+        logging.getLogger(f"urllib3.{name}").addFilter(redact_record)
+    session = requests.Session()
+    session.headers["Accept-Encoding"] = "identity"
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=8 * PARALLEL_REQUESTS))
+    return session
 
 
 def local_copy(location: str, lease: Lease) -> str:

@@ -4,7 +4,6 @@ import json
 import os
 import re
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter
@@ -14,7 +13,7 @@ from typing import IO
 from xxhash import xxh3_128
 
 from fuzzyseg.io.locations import is_url
-from fuzzyseg.io.remote import PARALLEL_REQUESTS, filesystem
+from fuzzyseg.io.remote import entity_tags, side_by_side
 from fuzzyseg.store.folders import Folder
 
 BLOCK_BYTES = 1 << 20
@@ -39,10 +38,8 @@ def fingerprint(*values: object) -> str:
 
 def for_each(ask: Callable[[str], str | None], sources: Sequence[str]) -> dict[str, str | None]:
     """A stamp or hash of each source. A STAC search can have thousands, each a request away."""
-    if not any(map(is_url, sources)):
-        return {source: ask(source) for source in sources}
-    with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
-        return dict(zip(sources, pool.map(ask, sources), strict=True))
+    each = side_by_side if any(map(is_url, sources)) else map
+    return dict(zip(sources, each(ask, sources), strict=True))
 
 
 def stamp(source: str) -> str | None:
@@ -52,6 +49,11 @@ def stamp(source: str) -> str | None:
     with suppress(OSError):
         return fingerprint(source, list(map(_file_stamp, _files(Path(source)))))
     return None
+
+
+def tag_stamp(etag: str) -> str:
+    """The stamp, and the hash, of a URL with this ETag."""
+    return TAG + etag.strip('"')
 
 
 @dataclass(frozen=True)
@@ -108,10 +110,7 @@ def _files(path: Path) -> list[Path]:
 def _remote_stamp(url: str) -> str | None:
     # Each protocol has errors of its own, and the reader reports any that matter.
     with suppress(Exception):
-        fs = filesystem(url)
-        info = fs.info(url)
-        entries = fs.find(url, detail=True).values() if info["type"] == "directory" else [info]
-        tags = [entry.get("ETag") for entry in entries]
+        tags = [tag or "" for tag in entity_tags(url)]
         if tags and all(tags):
-            return TAG + (tags[0].strip('"') if len(tags) == 1 else fingerprint(tags))
+            return tag_stamp(tags[0] if len(tags) == 1 else fingerprint(tags))
     return None

@@ -6,6 +6,7 @@ Under /plain/ there are no range requests. Under /flaky/ every other request fai
 
 import itertools
 import sys
+import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -26,6 +27,7 @@ class Handler(BaseHTTPRequestHandler):
         content = file.read_bytes()
         span = None if manner == "plain" else self.headers["Range"]
         self.send_response(206 if span else 200)
+        self.send_header("ETag", f'"{zlib.crc32(content)}"')
         if span:
             first, last = map(int, span.removeprefix("bytes=").split("-"))
             size, content = len(content), content[first : last + 1]

@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import compress, groupby
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.tiles import Tiles
 from fuzzyseg.io.bands import MONTHS
+from fuzzyseg.io.locations import is_url
 from fuzzyseg.io.mosaic.date_median import CHUNK_SIDE, DateMedian
 from fuzzyseg.io.mosaic.placement import lay_out, on_one_grid
 from fuzzyseg.io.mosaic.views import Patchwork, Stacked, View
+from fuzzyseg.io.remote import side_by_side
 from fuzzyseg.mosaic import Block, Mosaic, join_blocks
 from fuzzyseg.params.input import InputParams
 
@@ -76,7 +78,8 @@ class _Periods(Stacked):
 
 
 def _time_as_bands(scenes: Sequence[Mosaic], params: InputParams) -> Mosaic:
-    clear = [scene for scene in scenes if _has_data(scene)]
+    each = side_by_side if any(map(is_url, scenes[0].sources)) else map
+    clear = list(compress(scenes, each(_has_data, scenes)))
     if not clear:
         raise InputError(
             f"None of the {len(scenes)} scenes has a clear pixel: all is cloud, shadow or nodata. "

@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import repeat
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -27,7 +26,7 @@ from fuzzyseg.io.products.choose import (
 from fuzzyseg.io.products.declaration import Acquisition
 from fuzzyseg.io.products.find import listed
 from fuzzyseg.io.products.scene import ProductMosaic
-from fuzzyseg.io.remote import PARALLEL_REQUESTS
+from fuzzyseg.io.remote import side_by_side
 from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.params.input import InputParams
 
@@ -163,9 +162,8 @@ def _of_one_family(
     as_stored = model is not None and _expects_stored_numbers(
         model, scene(0, False), family[0].product.is_radar
     )
-    is_remote = any(is_url(source) for source in family[0].sources)
-    with ThreadPoolExecutor(PARALLEL_REQUESTS if is_remote else 1) as pool:
-        scenes = list(pool.map(scene, range(len(family)), repeat(as_stored)))
+    each = side_by_side if any(map(is_url, family[0].sources)) else map
+    scenes = list(each(partial(scene, as_stored=as_stored), range(len(family))))
     _check_units(scenes, as_stored)
     _check_any_clear(scenes)
     if family[0].date:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -19,7 +18,7 @@ from fuzzyseg.io.locations import absolute, file_name, is_url, reading, redact
 from fuzzyseg.io.readers.raster import RasterMosaic
 from fuzzyseg.io.readers.variables import Layers, choose_variables
 from fuzzyseg.io.readers.world_files import add_crs_from_prj
-from fuzzyseg.io.remote import PARALLEL_REQUESTS
+from fuzzyseg.io.remote import side_by_side
 from fuzzyseg.params.input import InputParams
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".he5", ".hdf")
@@ -34,11 +33,8 @@ def open_files(files: Sequence[str], params: InputParams) -> dict[str, Layers]:
         with reading(files[0]):
             series = DicomMosaic([absolute(file) for file in files], Lease(), params.series)
         return {files[0]: Layers({"": series}, has_series=True)}
-    open_file = partial(_open_file, params=params)
-    if not is_url(files[0]):
-        return {file: open_file(file) for file in files}
-    with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
-        return dict(zip(files, pool.map(open_file, files), strict=True))
+    each = side_by_side if is_url(files[0]) else map
+    return dict(zip(files, each(partial(_open_file, params=params), files), strict=True))
 
 
 def _open_file(given: str, params: InputParams) -> Layers:
@@ -78,6 +74,11 @@ def _placed_hdf5(location: str, params: InputParams) -> Layers | None:
 
 
 def _open_with_gdal(location: str, params: InputParams) -> Layers:
+    if is_url(location):
+        from fuzzyseg.io.readers.remote_tiff import open_remote_tiff
+
+        if tiff := open_remote_tiff(location):
+            return Layers({"": tiff})
     lease = Lease()
     # GDAL remembers a URL's content for as long as any handle to it is open.
     close_idle(location)
