@@ -12,7 +12,7 @@ from fuzzyseg.store.hashing import ContentHashes
 
 # By key in params.yaml. For `project.NAME`, a request has a field NAME: a path, or a list of them.
 MODELS = ("project.model", "project.previous")
-BEFORE_LABELLING = ("input.mask", "project.examples", *MODELS)
+BEFORE_LABELLING = ("input.area", "input.mask", "project.examples", *MODELS)
 """Those that decide the model or the raw labels."""
 AFTER_LABELLING = ("project.truth", "project.zones", "postprocess.corrections")
 ALL = BEFORE_LABELLING + AFTER_LABELLING

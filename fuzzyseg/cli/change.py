@@ -24,6 +24,7 @@ def change(
         Path | None,
         Option(metavar="FILE", help="A model.json of classes, or of an earlier change map."),
     ] = None,
+    area: options.Area = None,
     bands: options.Bands = None,
     nodata: options.Nodata = None,
     params: options.ParamsFile = None,
@@ -39,7 +40,14 @@ def change(
     With --classes, --examples or a --model of classes, also say what changed into what.
     """
     chosen = options.params_from(
-        params, None, settings, classes=classes, method=method, bands=bands, nodata=nodata
+        params,
+        None,
+        settings,
+        classes=classes,
+        method=method,
+        area=area,
+        bands=bands,
+        nodata=nodata,
     )
     resources = options.resources_from(
         tile=tile, workers=workers, memory=memory, scheduler=scheduler, device=device

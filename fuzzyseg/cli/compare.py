@@ -51,6 +51,7 @@ def compare(
     truth: options.Truth = None,
     classes: Classes = None,
     preset: options.Preset = None,
+    area: options.Area = None,
     bands: options.Bands = None,
     nodata: options.Nodata = None,
     params: options.ParamsFile = None,
@@ -67,7 +68,9 @@ def compare(
     plan = CompareRequest(
         inputs,
         out,
-        options.params_from(params, preset, settings, classes=classes, bands=bands, nodata=nodata),
+        options.params_from(
+            params, preset, settings, classes=classes, area=area, bands=bands, nodata=nodata
+        ),
         parse_grid([*(f"segment.method={names}" for names in methods or ()), *(grid or ())]),
         parse_noises(noise or ()),
         seeds,

@@ -32,6 +32,7 @@ def label(
         int | None, Option(metavar="N", min=1, max=65535, help="A free one if not given.")
     ] = None,
     preset: options.Preset = None,
+    area: options.Area = None,
     bands: options.Bands = None,
     nodata: options.Nodata = None,
     params: options.ParamsFile = None,
@@ -39,7 +40,7 @@ def label(
     workers: options.Workers = None,
 ) -> None:
     """Open a page on which to mark examples of your own classes, and watch the map follow."""
-    chosen = options.params_from(params, preset, settings, bands=bands, nodata=nodata)
+    chosen = options.params_from(params, preset, settings, area=area, bands=bands, nodata=nodata)
     resources = options.resources_from(workers=workers)
     import pyogrio
 
@@ -49,6 +50,7 @@ def label(
 
     shared = [
         *(("--examples", each) for each in examples),
+        ("--area", area),
         *{"--preset": preset, "--bands": bands, "--nodata": nodata, "--params": params}.items(),
         # The page adds its own colours, which start from these.
         *(("--set", each) for each in settings or () if not each.strip().startswith(COLOUR_KEYS)),

@@ -39,6 +39,10 @@ Zones = Annotated[
 Model = Annotated[
     Path | None, Option(metavar="FILE", help="Label with a saved model.json instead of fitting.")
 ]
+Area = Annotated[
+    str | None,
+    Option(metavar="FILE", help="Polygons to clip the map to. 'FILE|NAME' picks one of them."),
+]
 Bands = Annotated[
     str | None, Option(metavar="1,2,3", help="The bands to use, by number from 1 or by name.")
 ]

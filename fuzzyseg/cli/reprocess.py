@@ -43,6 +43,7 @@ def reprocess(
         str,
         Option(metavar="PERIOD", help="One scene for each day's granules, month or year; or none."),
     ] = "day",
+    area: options.Area = None,
     bands: options.Bands = None,
     nodata: options.Nodata = None,
     params: options.ParamsFile = None,
@@ -55,7 +56,14 @@ def reprocess(
 ) -> None:
     """Map every new or changed scene of a folder. Exits with 1 if any scene failed."""
     chosen = options.params_from(
-        params, preset, settings, classes=classes, method=method, bands=bands, nodata=nodata
+        params,
+        preset,
+        settings,
+        classes=classes,
+        method=method,
+        area=area,
+        bands=bands,
+        nodata=nodata,
     )
     resources = options.resources_from(
         tile=tile, workers=workers, memory=memory, scheduler=scheduler, device=device

@@ -22,6 +22,7 @@ def run(
     truth: options.Truth = None,
     zones: options.Zones = None,
     model: options.Model = None,
+    area: options.Area = None,
     bands: options.Bands = None,
     nodata: options.Nodata = None,
     params: options.ParamsFile = None,
@@ -37,7 +38,14 @@ def run(
 ) -> None:
     """Segment one scene. Several files form one mosaic."""
     chosen = options.params_from(
-        params, preset, settings, classes=classes, method=method, bands=bands, nodata=nodata
+        params,
+        preset,
+        settings,
+        classes=classes,
+        method=method,
+        area=area,
+        bands=bands,
+        nodata=nodata,
     )
     resources = options.resources_from(
         tile=tile, workers=workers, memory=memory, scheduler=scheduler, device=device

@@ -29,6 +29,7 @@ VECTOR_SUFFIXES = (
     *(".geojson", ".geojsonl", ".json", ".gpkg", ".sqlite", ".shp", ".zip", ".gdb", ".fgb"),
     *(".kml", ".kmz", ".gml"),
 )
+LAYER = "layername="
 SIDECAR = re.compile(r"\.(xml|ovr|msk|prj|hdr|aux|txt|json|wld|(?!raw)\w\ww|(tif|jpg|png)w)")
 OUTPUTS = ("labels", "confidence", "memberships", "composite", "result")
 PRODUCT_HINT = re.compile(
@@ -76,9 +77,27 @@ def is_vector(path: str | Path) -> bool:
 
 
 def split_layer(location: str) -> tuple[str, str | None]:
-    """QGIS writes a layer as `file.gpkg|layername=roads`."""
-    file, _, layer = location.partition("|layername=")
-    return file, layer or None
+    """The file, and its layer if one is named as QGIS does, in `file.gpkg|layername=roads`."""
+    file, *choices = _split_choices(location)
+    layers = (choice.removeprefix(LAYER) for choice in choices if choice.startswith(LAYER))
+    return file, next(layers, None) or None
+
+
+def conditions_in(location: str) -> list[str]:
+    """What picks some of a file's features, as in `districts.shp|NAME_1=Pará|Santarém`."""
+    _, *choices = _split_choices(location)
+    # QGIS adds the last two to a layer's source, and they pick nothing that we would read.
+    return [c for c in choices if c and not c.startswith((LAYER, "layerid=", "geometrytype="))]
+
+
+def _split_choices(location: str) -> list[str]:
+    """A bar elsewhere than after a vector file's name is part of a name, or of SQL."""
+    parts = re.split(r"\|(?=subset=)", location, maxsplit=1)
+    pieces = parts[0].split("|")
+    for end in range(1, len(pieces) + 1):
+        if file_name(file := "|".join(pieces[:end])).suffix.lower() in VECTOR_SUFFIXES:
+            return [file, *pieces[end:], *parts[1:]]
+    return [location]
 
 
 def natural_order(text: str) -> list[str | int]:

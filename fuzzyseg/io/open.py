@@ -221,4 +221,8 @@ def _narrowed(mosaic: Mosaic, params: InputParams, mask: Any) -> Mosaic:
         column, row, width, height = params.crop
         box = Box(mosaic.grid.box.z, slice(row, row + height), slice(column, column + width))
         mosaic = cropped(mosaic, box, "crop")
+    if params.area:
+        from fuzzyseg.io.clipping import clipped
+
+        mosaic = clipped(mosaic, params.area)
     return Downsampled(mosaic, params.downsample) if params.downsample > 1 else mosaic

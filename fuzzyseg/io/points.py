@@ -28,16 +28,25 @@ Rows = list[tuple[int, list[str]]]
 """Each with its line in the file."""
 
 
-class PointTable(NamedTuple):
+class Features(NamedTuple):
+    """In their file's own coordinates."""
+
     geometries: np.ndarray
     columns: dict[str, np.ndarray]
-    """As text, the coordinates included."""
+    """A table's are text, the coordinates included."""
     crs: str | None
-    planes: np.ndarray | None
-    in_pixels: bool
+    planes: np.ndarray | None = None
+    in_pixels: bool = False
+
+    def take(self, rows: np.ndarray) -> "Features":
+        return self._replace(
+            geometries=self.geometries[rows],
+            columns={title: cells[rows] for title, cells in self.columns.items()},
+            planes=None if self.planes is None else self.planes[rows],
+        )
 
 
-def read_points(path: Path, name: str, is_volume: bool) -> PointTable:
+def read_points(path: Path, name: str, is_volume: bool) -> Features:
     delimiter, titles, rows = find_table(_text(path), name)
     columns = {
         title: np.array([as_typed(cells[at]) for _, cells in rows], object)
@@ -53,13 +62,11 @@ def read_points(path: Path, name: str, is_volume: bool) -> PointTable:
     planes = np.floor(numbers(PLANES)[0]) if is_volume and find_title(titles, PLANES) else None
     if axes is None:
         shapes = [cell or None for cell in columns[find_title(titles, WKT) or ""]]
-        return PointTable(shapely.from_wkt(shapes), columns, None, planes, False)
+        return Features(shapely.from_wkt(shapes), columns, None, planes)
     places = numbers(*axes) + (0.5 if axes is PIXELS else 0)
     geometries = shapely.points(*places)
     geometries[~np.isfinite(places).all(axis=0)] = None
-    return PointTable(
-        geometries, columns, WGS84 if axes is DEGREES else None, planes, axes is PIXELS
-    )
+    return Features(geometries, columns, WGS84 if axes is DEGREES else None, planes, axes is PIXELS)
 
 
 def decoded(path: Path) -> charset_normalizer.CharsetMatch | None:

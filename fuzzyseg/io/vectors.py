@@ -21,11 +21,10 @@ from fuzzyseg.io.chunked import ChunkedMosaic
 from fuzzyseg.io.decode import Band
 from fuzzyseg.io.gdal import environment
 from fuzzyseg.io.lease import Lease
-from fuzzyseg.io.listing import TABLE_SUFFIXES, split_layer
-from fuzzyseg.io.locations import absolute, file_name, for_pyogrio, is_url, reading, redact
-from fuzzyseg.io.points import read_points
-from fuzzyseg.io.quiet import ignoring_warnings
-from fuzzyseg.io.remote import local_copy
+from fuzzyseg.io.listing import split_layer
+from fuzzyseg.io.locations import absolute, is_url, reading, redact
+from fuzzyseg.io.points import Features
+from fuzzyseg.io.vector_files import read_vector_file
 
 SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 MOST_BOXES = 1000
@@ -123,22 +122,16 @@ class VectorLayer(ChunkedMosaic):
 
 def read_features(path: str | Path, grid: Grid) -> VectorLayer:
     """The features of a vector file or a table of points. Those without a place are left out."""
-    given, layer = split_layer(str(path))
-    location, lease = absolute(given), Lease()
-    name, planes, in_pixels = redact(given), None, False
+    return placed_on(grid, read_vector_file(str(path), grid.is_volume), str(path))
+
+
+def placed_on(grid: Grid, features: Features, location: str) -> VectorLayer:
+    """`location` is where `read_vector_file` read them."""
+    given, _ = split_layer(location)
     with reading(given):
-        file = local_copy(location, lease)
-        Path(file).stat()
-        if file_name(location).suffix.lower() in TABLE_SUFFIXES:
-            table = read_points(Path(file), name, grid.is_volume)
-            geometries, columns, crs, planes, in_pixels = table
-        else:
-            geometries, columns, crs = _read_layer(file, name, layer)
-        if not in_pixels:
-            geometries = _in_pixels(geometries, crs, grid)
-    features = _without_unplaced(name, grid, geometries, columns, planes)
-    features.sources = (location, *_shapefile_parts(location))
-    return features
+        layer = _placed(redact(given), grid, features)
+    layer.sources = (absolute(given), *_shapefile_parts(absolute(given)))
+    return layer
 
 
 def as_features(given: Any, grid: Grid, name: str) -> VectorLayer:
@@ -151,7 +144,7 @@ def as_features(given: Any, grid: Grid, name: str) -> VectorLayer:
         geometries = shapely.force_2d(np.array(list(_shapes(given)), object))
     except (AttributeError, KeyError, TypeError, ValueError, ShapelyError) as error:
         raise InputError(f"Cannot read {name} as geometries: {error!r}. Give polygons.") from None
-    return _without_unplaced(name, grid, _in_pixels(geometries, crs, grid), {}, None)
+    return _placed(name, grid, Features(geometries, {}, crs))
 
 
 def _crs_of_shapes(given: Any) -> str | None:
@@ -178,14 +171,11 @@ def _shapes(given: Any) -> Iterator[shapely.Geometry | None]:
         yield from _shapes(geojson[inner]) if inner else [shapely.geometry.shape(geojson)]
 
 
-def _without_unplaced(
-    name: str,
-    grid: Grid,
-    geometries: np.ndarray,
-    columns: dict[str, np.ndarray],
-    planes: np.ndarray | None,
-) -> VectorLayer:
-    placed = ~shapely.is_missing(geometries)
+def _placed(name: str, grid: Grid, features: Features) -> VectorLayer:
+    if not features.in_pixels:
+        system = CoordinateSystem.of(features.geometries, features.crs, grid)
+        features = features._replace(geometries=system.in_pixels(features.geometries, grid))
+    placed = ~shapely.is_missing(features.geometries)
     if not placed.any():
         raise InputError(f"{name} holds no feature with a place on the scene's map. Add some.")
     if not placed.all():
@@ -195,57 +185,10 @@ def _without_unplaced(
             len(placed),
             name,
         )
-    columns = {title: column[placed] for title, column in columns.items()}
-    features = VectorLayer(
-        name, grid, geometries[placed], columns, None if planes is None else planes[placed]
-    )
-    features.numbers = np.flatnonzero(placed) + 1
-    return features
-
-
-def _read_layer(
-    file: str, name: str, layer: str | None
-) -> tuple[np.ndarray, dict[str, np.ndarray], str | None]:
-    import pyogrio
-
-    if file.lower().endswith(".zip"):
-        file = _inside_archive(file, name)
-    file = for_pyogrio(file)
-    layer = choose_layer(layers_of(file), layer, name)
-    # Repeated ids and unclosed rings are harmless here.
-    with ignoring_warnings(message="Several features with id|Non closed ring"):
-        meta, _, wkb, fields = pyogrio.raw.read(file, layer=layer, force_2d=True)
-    geometries = shapely.from_wkb(wkb, on_invalid="fix")
-    return geometries, dict(zip(meta["fields"], fields, strict=True)), meta["crs"]
-
-
-def layers_of(file: str) -> list[str]:
-    import pyogrio
-
-    with ignoring_warnings():
-        return [title for title, kind in pyogrio.list_layers(file) if kind]
-
-
-def choose_layer(layers: list[str], asked: str | None, name: str) -> str:
-    if asked not in layers and (asked or len(layers) != 1):
-        raise InputError(
-            f"{name} has these layers of features: {', '.join(layers) or 'none'}. "
-            f"Choose one with '{name}|layername=NAME'."
-        )
-    return asked or layers[0]
-
-
-def _inside_archive(file: str, name: str) -> str:
-    """People zip the folder as often as the files."""
-    import zipfile
-
-    with zipfile.ZipFile(file) as archive:
-        members = [Path(member) for member in archive.namelist()]
-    found = [m for m in members if m.suffix.lower() in (".shp", ".gpkg", ".geojson")]
-    found = [member for member in found if not member.name.startswith(".")]
-    if not found:
-        raise InputError(f"{name} holds no Shapefile, GeoPackage or GeoJSON. Give one of those.")
-    return f"/vsizip/{file}/{(found[0] if len(found) == 1 else found[0].parent).as_posix()}"
+    geometries, columns, _, planes, _ = features.take(placed)
+    layer = VectorLayer(name, grid, geometries, columns, planes)
+    layer.numbers = np.flatnonzero(placed) + 1
+    return layer
 
 
 class CoordinateSystem(NamedTuple):
@@ -277,10 +220,6 @@ class CoordinateSystem(NamedTuple):
         """The reverse of `in_pixels`, for (point, 2) columns and rows."""
         x, y = reproject(to_map(grid, (pixels[:, 0], pixels[:, 1])), crs_of(grid), self.crs)
         return np.column_stack([x, y * self.y_sign])
-
-
-def _in_pixels(geometries: np.ndarray, crs: str | None, grid: Grid) -> np.ndarray:
-    return CoordinateSystem.of(geometries, crs, grid).in_pixels(geometries, grid)
 
 
 def _touch(geometries: np.ndarray, grid: Grid) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 PARAMETER_OF = {
     "classes": "segment.classes",
     "method": "segment.method",
+    "area": "input.area",
     "bands": "input.bands",
     "nodata": "input.nodata",
 }

@@ -35,8 +35,11 @@ class InputParams(Section):
     detect_fill: bool = True
     """Leave out fill that the file does not declare, such as a black or white collar, a CT's
     padding, or −9999."""
+    area: Location | None = None
+    """The area of interest: polygons in any CRS, to which the map is clipped and cropped. Pick
+    one by name with `FILE|NAME`. It is also the area of a STAC search."""
     mask: Location | None = None
-    """The area of interest, in any CRS: polygons, or a raster that is not 0 inside it."""
+    """Map only inside these polygons, or where this raster is not 0, on the scene's whole grid."""
     combine: Literal["auto", "bands", "tiles", "slices"] = "auto"
     """Whether several files are the bands of one scene, the tiles of a mosaic or the slices of a
     volume. `auto` goes by their footprints and names."""

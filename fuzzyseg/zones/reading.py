@@ -13,6 +13,7 @@ from fuzzyseg.errors import InputError
 from fuzzyseg.evaluate.fields import field_key
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.geometry.shapes import single_parts
+from fuzzyseg.io.vector_files import cell_text
 from fuzzyseg.io.vectors import as_features, read_features
 from fuzzyseg.zones.edges import EDGE, Zones
 
@@ -115,14 +116,7 @@ def _name_field(columns: Mapping[str, np.ndarray], field: str | None, source: st
 
 
 def _texts(cells: np.ndarray) -> list[str]:
-    """Each cell on one line. A column of whole numbers is read as floats if it has a blank."""
-
-    def text(cell: object) -> str:
-        if isinstance(cell, float):
-            return "" if np.isnan(cell) else str(cell).removesuffix(".0")
-        return "" if cell is None else " ".join(str(cell).split())
-
-    return [text(cell) for cell in cells.tolist()]
+    return list(map(cell_text, cells.tolist()))
 
 
 def _unused(name: str, taken: Mapping[str, int]) -> str:

@@ -324,7 +324,8 @@ class Dataset:
 
     def _elsewhere(self, scene: Scene, sources: Iterable[str]) -> list[str]:
         """The sources outside the scene's own file or folder, such as those of a VRT."""
-        mask = files_of(self.order.params.input.mask)
+        params = self.order.params.input
+        mask = files_of(params.area) + files_of(params.mask)
         others = (with_slashes(source) for source in sources if source not in mask)
         inside = tuple(f"{part.location}/" for part in scene.parts)
         outside = (other for other in others if not other.startswith(inside))

@@ -5,23 +5,23 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 from fuzzyseg.errors import InputError
-from fuzzyseg.io.listing import is_vector, split_layer
-from fuzzyseg.io.locations import is_url, reading
+from fuzzyseg.io.listing import is_vector
+from fuzzyseg.io.locations import is_url
 from fuzzyseg.params.input import Bounds, InputParams
 
 
 def search_area(params: InputParams) -> Bounds | None:
-    """`input.bbox`, or else the box around the polygons of `input.mask` or `input.bounds`."""
+    """`input.bbox`, or else the box around `input.area`, `mask` or `bounds`."""
     if params.bbox:
         return params.bbox
     bounds, crs = params.bounds, params.crs
-    if params.mask and is_vector(params.mask):
-        import pyogrio
+    if (polygons := params.area or params.mask) and is_vector(polygons):
+        import shapely
 
-        file, layer = split_layer(params.mask)
-        with reading(file):
-            about = pyogrio.read_info(file, layer=layer, force_total_bounds=True)
-        bounds, crs = about["total_bounds"], about["crs"]
+        from fuzzyseg.io.vector_files import read_vector_file
+
+        features = read_vector_file(polygons)
+        bounds, crs = tuple(shapely.total_bounds(features.geometries).tolist()), features.crs
     if not (bounds and crs):
         return None
     from rasterio.warp import transform_bounds

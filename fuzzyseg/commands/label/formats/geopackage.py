@@ -16,7 +16,7 @@ from fuzzyseg.commands.label.formats.layers import GdalLayer, write_empty_layer
 from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io.locations import for_pyogrio
-from fuzzyseg.io.vectors import choose_layer, layers_of
+from fuzzyseg.io.vector_files import choose_layer, layers_of
 
 LARGEST_COPY = 32 << 20
 HEADER = struct.Struct("<2sBBi")
