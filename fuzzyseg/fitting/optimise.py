@@ -39,15 +39,14 @@ def fit_coreset(fit_sample: FitSample, starts: list[Classes]) -> FitResult:
     method, rounds = fit_sample.method, fit_sample.method.settings.max_rounds * 3 // 4
     if len(starts) == 1:
         return run_em(method, fit_sample.coreset, FitResult(starts[0]), rounds)
-    # A large scene's sample varies with the seed, so its starts are compared with more care,
+    # A large scene's sample varies with the seed, so its starts are fitted to the end,
     # except by `auto`, which has many counts to fit.
-    is_careful = not fit_sample.sample.core.all() and method.settings.classes != "auto"
-    trial_rounds = rounds if is_careful else min(TRIAL_ROUNDS, rounds)
-    pixels = fit_sample.whole if is_careful else fit_sample.coreset
-    fits = [run_em(method, fit_sample.coreset, FitResult(start), trial_rounds) for start in starts]
+    to_the_end = not fit_sample.sample.core.all() and method.settings.classes != "auto"
+    trial_rounds, pixels = rounds if to_the_end else min(TRIAL_ROUNDS, rounds), fit_sample.coreset
+    fits = [run_em(method, pixels, FitResult(start), trial_rounds) for start in starts]
     best = fits[best_start([SampleLabels(fit_sample, pixels, fit.classes) for fit in fits])]
     is_done = best.converged or len(best.history) >= rounds
-    return best if is_done else run_em(method, fit_sample.coreset, best, rounds)
+    return best if is_done else run_em(method, pixels, best, rounds)
 
 
 def refine(fit_sample: FitSample, start: FitResult) -> tuple[FitResult, SampleLabels]:

@@ -6,7 +6,6 @@ and loses the small ones. There the ICL ranks the fits, as it pays for each pixe
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -17,20 +16,12 @@ FLAT, LAG = 0.15, 4
 """Classes are flat if pixels this far apart stray from their centres with less correlation."""
 BOUNDARY_COST = 4.0
 """Nats per pixel, times the share of adjacent pixels that differ."""
-TIE = 0.03
-"""Energies this close differ by sampling noise alone, and the first start is kept."""
 
 
 def best_start(fits: Sequence[SampleLabels]) -> int:
     """The index of the best."""
-    is_flat = _residual_correlation(fits[0]) < FLAT
-    if is_flat:
-        # Heavy noise takes many sweeps to settle, and its specks would count as boundaries.
-        settled = fits[0].fit_sample.with_settings(sweeps=fits[0].fit_sample.method.auto_sweeps[-1])
-        fits = [replace(fit, fit_sample=settled) for fit in fits]
-    costs = [np.inf if fit.collapsed() else (_energy if is_flat else _icl)(fit) for fit in fits]
-    costs[0] -= TIE * is_flat
-    return int(np.argmin(costs))
+    cost = _energy if _residual_correlation(fits[0]) < FLAT else _icl
+    return int(np.argmin([np.inf if fit.collapsed() else cost(fit) for fit in fits]))
 
 
 def _residual_correlation(fit: SampleLabels) -> float:
