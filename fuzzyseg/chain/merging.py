@@ -5,6 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from fuzzyseg.errors import InputError
+from fuzzyseg.fitting.hounsfield import tissue_names
 from fuzzyseg.model import FittedModel
 from fuzzyseg.naming import Naming
 from fuzzyseg.params import Params
@@ -25,7 +26,7 @@ def read_model(content: bytes | None) -> FittedModel | None:
 def renamed(model: FittedModel, params: Params) -> FittedModel:
     """A model of our own fitting, named by these parameters in place of any earlier ones."""
     names = dict(enumerate((each.name for each in model.review.classes), 1)) if model.review else {}
-    naming = Naming(numbers=model.naming.numbers, names=names)
+    naming = Naming(numbers=model.naming.numbers, names=names or tissue_names(model))
     return model.model_copy(update={"naming": naming}).named(params)
 
 

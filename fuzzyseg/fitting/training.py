@@ -9,10 +9,9 @@ import numpy as np
 from fuzzyseg.blas import one_blas_thread
 from fuzzyseg.errors import InputError
 from fuzzyseg.execute.executor import Executor
-from fuzzyseg.fitting import radar
+from fuzzyseg.fitting import hounsfield, radar
 from fuzzyseg.fitting.extremes import EXTREMES_NOTE, without_extremes
 from fuzzyseg.fitting.fit_sample import FitSample
-from fuzzyseg.fitting.hounsfield import NOT_HOUNSFIELD_NOTE, tissue_centres
 from fuzzyseg.fitting.optimise import FitResult, classes_at, fit_coreset, initialise, refine
 from fuzzyseg.fitting.sample_bands import SampleBands
 from fuzzyseg.fitting.sample_labels import SampleLabels
@@ -26,6 +25,7 @@ from fuzzyseg.kernels.cpu.pixelwise import distances
 from fuzzyseg.methods import method_for
 from fuzzyseg.model import FittedModel, Indices, by_mean, keeps_units
 from fuzzyseg.mosaic import Mosaic
+from fuzzyseg.naming import Naming
 from fuzzyseg.params import Params
 from fuzzyseg.params.clustering import SegmentParams
 from fuzzyseg.preprocess import recipe
@@ -118,6 +118,15 @@ class Training:
             return self.normalise().fit(backend, previous)
         if previous is not None:
             previous = self.bands.adopted(previous)
+        may_be_tissues = keeps_units(self.steps) and (
+            previous is None or hounsfield.tissue_names(previous)
+        )
+        if may_be_tissues and (ct := hounsfield.settings_for_ct(self.params, self.raw)):
+            return replace(self, params=ct[0], notes=(*self.notes, ct[1]))._fit(backend, previous)
+        return self._fit(backend, previous)
+
+    def _fit(self, backend: Backend, previous: FittedModel | None) -> FittedModel:
+        assert self.scaling
         method = method_for(self.params.segment, self.mosaic.grid, backend)
         fit_sample = FitSample(
             method, self.sample, self.scaling, self.params.seed, self.params.features.is_derived
@@ -130,7 +139,7 @@ class Training:
         settings = sample_labels.fit_sample.method.settings
         if settings.sweeps == "auto" and method.schedule.stencils:
             settings = settings.model_copy(update={"sweeps": sample_labels.sweeps_needed()})
-        return FittedModel(
+        model = FittedModel(
             method=settings.method,
             centres=centres[order],
             band_names=self.mosaic.band_names,
@@ -151,10 +160,12 @@ class Training:
             notes=(
                 *self.bands.notes,
                 *self.notes,
-                *[NOT_HOUNSFIELD_NOTE] * (settings.start == "hounsfield" and bool(fit.history)),
+                *[hounsfield.NOT_HOUNSFIELD_NOTE]
+                * (settings.start == "hounsfield" and bool(fit.history)),
                 *(fit_notes(sample_labels, np.argsort(order) + 1) if fit.history else ()),
             ),
         )
+        return model.model_copy(update={"naming": Naming(names=hounsfield.tissue_names(model))})
 
     def _find_classes(
         self, fit_sample: FitSample, given: np.ndarray | None
@@ -185,7 +196,7 @@ class Training:
         if fit_sample.method.has_covariances:
             return None
         if settings.start == "hounsfield" and not self.params.features.is_derived:
-            return tissue_centres(fit_sample, settings.classes)
+            return hounsfield.tissue_centres(fit_sample, settings.classes)
         return recipe.known_centres(self.steps) if settings.classes == 2 else None
 
     def _given_centres(self, previous: FittedModel | None) -> np.ndarray | None:

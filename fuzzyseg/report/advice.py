@@ -92,6 +92,8 @@ class Advice:
             return False
         if self._is_ct and key.startswith(("features.", "segment.method")):
             return False
+        if self._is_ct and key.startswith("segment.") and self.params.segment.start != "hounsfield":
+            return False  # The preset was taken by default, which any such setting would end.
         try:
             changed = with_overrides(self.params, parse_settings(settings))
         except InputError:
@@ -114,7 +116,7 @@ class Advice:
     @property
     def _is_ct(self) -> bool:
         """Tissues placed by Hounsfield units allow no other classes, no features and no `hmrf`."""
-        return self.params.segment.start == "hounsfield"
+        return self.model.settings.start == "hounsfield"
 
     def _written(self, setting: str) -> str:
         key, value = setting.split("=", 1)
