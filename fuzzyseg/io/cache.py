@@ -6,12 +6,14 @@ waiting for that stay in memory, and overflow into temporary files. Retired ones
 
 import math
 import mmap
+import shutil
 import tempfile
 import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Hashable
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 
@@ -20,10 +22,17 @@ from fuzzyseg.io.lease import RELEASERS
 MEMORY_BYTES = 40 << 20
 RETIRED_BYTES = 8 << 20
 DISK_BYTES = 1 << 30
+MOST_DISK_BYTES = 8 << 30
+"""For chunks that are slow to make: six Sentinel-2 granules, or the composite of one."""
 MOST_SEGMENTS = 64
 
 Key = tuple[str, Hashable]
 """A lease's key, and which of its chunks."""
+
+
+@cache
+def room_on_disk() -> int:
+    return min(MOST_DISK_BYTES, shutil.disk_usage(tempfile.gettempdir()).free // 4)
 
 
 class _Segment:

@@ -18,7 +18,7 @@ import numpy as np
 
 from fuzzyseg.geometry.box import Box, Triple
 from fuzzyseg.geometry.grid import Grid
-from fuzzyseg.io.cache import CHUNKS, DISK_BYTES, Key
+from fuzzyseg.io.cache import CHUNKS, DISK_BYTES, Key, room_on_disk
 from fuzzyseg.io.decode import Band, StoredMosaic
 from fuzzyseg.io.lease import Lease
 from fuzzyseg.io.locations import reading
@@ -58,6 +58,9 @@ class ChunkedMosaic(StoredMosaic):
     """Whether the file can only be decoded from its start, so that it is best done in one go."""
     is_remote = False
     """Whether each decoding waits for a server, however many chunks it asks for."""
+    is_slow = False
+    """Whether decoding costs many times as much as a trip to the disk and back, as JPEG 2000 does.
+    The chunks that the sample decodes then all wait there for the tiles."""
 
     def __init__(
         self,
@@ -156,6 +159,8 @@ class ChunkedMosaic(StoredMosaic):
         is_patch, overlap = has_halo and self._is_patch(box), OVERLAP if has_halo else 0
         is_right = box.x.stop < width and place.x.stop > box.x.stop - overlap
         is_below = box.y.stop < height and place.y.stop > box.y.stop - overlap
+        if is_patch and self.is_slow:
+            return
         if is_patch and place.shape[2] <= WIDEST_BLOCK:
             # The tiles will want it too, but in a large input not soon enough.
             size = self.grid.size * len(self.bands) * self.stored_dtype.itemsize
@@ -179,7 +184,8 @@ class ChunkedMosaic(StoredMosaic):
         return found
 
     def _working_set(self, indices: tuple[int, ...]) -> int:
-        return self._pixels_in_use() * len(indices) * self.stored_dtype.itemsize
+        in_use = self._pixels_in_use() * len(indices) * self.stored_dtype.itemsize
+        return max(in_use, room_on_disk()) if self.is_slow else in_use
 
     def _pixels_in_use(self) -> int:
         planes, rows, columns = self.grid.shape

@@ -3,9 +3,12 @@
 import numpy as np
 import psutil
 import pytest
+import rasterio
 from numpy.testing import assert_array_equal
 
-from fuzzyseg.io import cache
+import fuzzyseg
+from fuzzyseg.io import cache, chunked
+from fuzzyseg.io.readers.raster import RasterMosaic
 
 CHUNK_BYTES = 1000
 
@@ -50,3 +53,23 @@ def test_chunks_set_aside_wait_until_their_input_is_released(chunks):
     assert [chunks.get(("input", number))[0] for number in range(30)] == list(range(30))
     chunks.release("input")
     assert all(chunks.get(("input", number)) is None for number in range(30))
+
+
+def test_jpeg_2000_is_decoded_once_though_it_outgrows_the_usual_disk_space(
+    chunks, tmp_path, monkeypatch
+):
+    path, values = tmp_path / "a.jp2", np.indices((2048, 2048), np.uint16).sum(0, np.uint16)
+    layout = {"dtype": "uint16", "blockxsize": 256, "blockysize": 256, "resolutions": 3}
+    place = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 5e5, 0, -10, 5e6)}
+    with rasterio.open(path, "w", "JP2OpenJPEG", 2048, 2048, 1, **layout, **place) as file:
+        file.write(values + 1, 1)
+    decoded, decode = [], RasterMosaic.decode
+    monkeypatch.setattr(RasterMosaic, "cache", chunks)
+    monkeypatch.setattr(chunked, "DISK_BYTES", cache.DISK_BYTES)
+    monkeypatch.setattr(
+        RasterMosaic, "decode", lambda *call: decoded.extend(call[2]) or decode(*call)
+    )
+
+    fuzzyseg.segment(path, 3, workers=1)
+
+    assert sum(box.size for box in decoded) <= 1.1 * values.size

@@ -1,16 +1,13 @@
 """The median of several dates on one grid, computed a chunk at a time as it is read."""
 
 import math
-import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
-from functools import cache
 
 import numpy as np
 
 from fuzzyseg.geometry.box import Box, Triple
 from fuzzyseg.geometry.tiles import Tiles
-from fuzzyseg.io.cache import ChunkCache, Key
+from fuzzyseg.io.cache import ChunkCache
 from fuzzyseg.io.chunked import ChunkedMosaic, single_pass
 from fuzzyseg.io.decode import plain_bands
 from fuzzyseg.io.lease import RELEASERS, Lease
@@ -26,8 +23,6 @@ PIECE_BYTES = 8 << 20
 CHUNK_SIDE = 512
 """Smaller chunks spend their time in Python, and larger ones fall out of the processor's cache."""
 MOST_CHUNK_PIXELS = 1 << 20
-MOST_CACHED_BYTES = 8 << 30
-"""Enough for a Sentinel-2 granule, so that the sample and the tiles share one decoding of it."""
 MANY_CHUNKS = 1000
 """With more, a sample's patches rarely share a chunk, so they are computed on their own."""
 
@@ -56,6 +51,7 @@ class _MedianChunks(ChunkedMosaic):
     # Its own, so that the chunks of the dates, which cost far less, never push these out.
     cache = ChunkCache()
     RELEASERS.append(cache.release)
+    is_slow = True
 
     def __init__(self, dates: Sequence[Mosaic], dtype: np.dtype) -> None:
         first, bands = dates[0], len(dates[0].band_names)
@@ -74,13 +70,6 @@ class _MedianChunks(ChunkedMosaic):
 
     def decode(self, indices: tuple[int, ...], boxes: Sequence[Box]) -> Iterator[np.ndarray]:
         return map(self._medians, boxes)
-
-    def _pass_on(self, key: Key, place: Box, box: Box) -> None:
-        if not self._is_patch(box):
-            super()._pass_on(key, place, box)
-
-    def _working_set(self, indices: tuple[int, ...]) -> int:
-        return _room_on_disk()
 
     def _medians(self, box: Box) -> np.ndarray:
         layers = np.empty((len(self.bands), box.size), self.stored_dtype)
@@ -102,11 +91,6 @@ class _MedianChunks(ChunkedMosaic):
                     masks = [own[band % len(own)][piece] for _, own in dates]
                     median_of_images(values, masks, medians[piece])
         return layers.reshape(-1, *box.shape)
-
-
-@cache
-def _room_on_disk() -> int:
-    return min(MOST_CACHED_BYTES, shutil.disk_usage(tempfile.gettempdir()).free // 4)
 
 
 def _chunk_shape(date: Mosaic, pixels: int) -> Triple:
