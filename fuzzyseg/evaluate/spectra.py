@@ -29,12 +29,23 @@ class Spectra:
     moments: np.ndarray
     model: FittedModel | None = None
 
+    def may_ignore_clean_up(self, class_map: ClassMap) -> bool:
+        """Following a few moved pixels would decode a large input again, for no visible change."""
+        sizes = self.moments[0].max(axis=1)
+        is_large = bool(sizes.sum() > ALWAYS_READ)
+        return class_map.labels is not self.labels and is_large and class_map.classes == len(sizes)
+
     def describe(
-        self, class_map: ClassMap, executor: Executor
+        self, class_map: ClassMap, moved: np.ndarray, executor: Executor
     ) -> list[dict[str, list[float | None] | None]]:
-        """A figure is None where no pixel of the class has that band."""
-        moments = self.moments
-        if class_map.labels is not self.labels and self._is_worth_reading(class_map, executor):
+        """A figure is None where no pixel of the class has that band.
+
+        `moved` are the pixels that left or joined each class, if `may_ignore_clean_up`.
+        """
+        moments, is_same = self.moments, class_map.labels is self.labels
+        if self.may_ignore_clean_up(class_map):
+            is_same = (moved <= NEGLIGIBLE * moments[0].max(axis=1)).all()
+        if not is_same:
             moments = self._after_clean_up(class_map, executor)
         figures = _means_and_spreads(moments)
         # What should be 0 comes out as rounding noise, whose digits vary with the tiling.
@@ -54,22 +65,6 @@ class Spectra:
             }
             for index, counts in enumerate(moments[0, : class_map.classes])
         ]
-
-    def _is_worth_reading(self, class_map: ClassMap, executor: Executor) -> bool:
-        """Following a few moved pixels would decode a large input again, for no visible change."""
-        sizes = self.moments[0].max(axis=1)
-        if sizes.sum() <= ALWAYS_READ or class_map.classes != len(sizes):
-            return True
-        count = partial(self._count_moved, class_map.labels, len(sizes))
-        moved = sum(executor.map(count, class_map.tiles.filled, "Comparing"))
-        return bool((moved > NEGLIGIBLE * sizes).any())
-
-    def _count_moved(self, final: Layer, classes: int, box: Box) -> np.ndarray:
-        """Per class, the pixels that left it or joined it."""
-        before, after = self.labels[box], final[box]
-        changed = np.flatnonzero(before != after)
-        involved = np.r_[before.take(changed), after.take(changed)]
-        return np.bincount(involved, minlength=classes + 1)[1:]
 
     def _after_clean_up(self, class_map: ClassMap, executor: Executor) -> np.ndarray:
         classes = max(class_map.classes, self.moments.shape[1])

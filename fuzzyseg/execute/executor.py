@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -44,6 +44,12 @@ class Executor:
     """Called before each task that a `scheduler` runs, to refuse a worker unfit for the job."""
     batch: int = ITEMS_PER_TASK
     """The most items that a cluster gets as one task."""
+    is_light: bool = False
+
+    @property
+    def light(self) -> "Executor":
+        """For passes of about a millisecond an item, which threads too take several at a time."""
+        return replace(self, is_light=True)
 
     @property
     def unbatched(self) -> "Executor":
@@ -73,7 +79,9 @@ class Executor:
             compute = self._on_cluster if self.client else self._on_scheduler
             outcomes = compute(function, items)
         elif self.workers > 1 and len(items) > 1:
-            outcomes = self._on_threads(function, items)
+            size = self._batch_size(items, self.workers) if self.is_light else 1
+            on_each = partial(_call_on_each, function)
+            outcomes = chain.from_iterable(self._on_threads(on_each, batches(items, size)))
         else:
             outcomes = map(function, items)
         for done, outcome in enumerate(outcomes, 1):
@@ -83,6 +91,9 @@ class Executor:
     def run(self, function: Callable[[Item], object], items: Collection[Item], label: str) -> None:
         """Like `map`, for a function that stores its own result."""
         deque(self.map(function, items, label), maxlen=0)
+
+    def _batch_size(self, items: Collection[Item], threads: int) -> int:
+        return min(len(items) // (TASKS_PER_WORKER * threads), self.batch) or 1
 
     def _on_threads(self, function: Callable[[Item], Any], items: Iterable[Item]) -> Iterator[Any]:
         import dask.threaded
@@ -124,7 +135,7 @@ class Executor:
         shared = submit(partial(_itself, partial(_call_on_each, function)))
         # An adaptive cluster may have no worker yet.
         threads = sum(self.client.nthreads().values()) or REMOTE_TASKS
-        size = min(len(items) // (TASKS_PER_WORKER * threads), self.batch) or 1
+        size = self._batch_size(items, threads)
         tasks = (partial(_call_guarded, self.guard, batch) for batch in batches(items, size))
         futures = (submit(task, shared) for task in tasks)
         try:

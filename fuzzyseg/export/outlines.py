@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.georeference import to_map
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.jit import compiled
@@ -27,9 +26,10 @@ class Corners(NamedTuple):
     turn: np.ndarray
 
     @classmethod
-    def of(cls, pieces: Pieces, box: Box) -> "Corners":
+    def of(cls, pieces: Pieces) -> "Corners":
         """Of every piece that has a class, numbered as the pieces are."""
-        runs, classified = pieces.runs, (pieces.classes != 0)[pieces.joined.whole_of]
+        runs, box = pieces.runs, pieces.box
+        classified = (pieces.classes != 0)[pieces.joined.whole_of]
         row, left = np.divmod(runs.starts[classified], box.shape[2])
         top, left = row + box.y.start, left + box.x.start
         right = left + runs.lengths[classified]

@@ -116,20 +116,20 @@ def _whole_regions(class_map: ClassMap, grid: Grid, executor: Executor) -> Itera
 
 
 def _border(class_map: ClassMap, box: Box) -> tuple[np.ndarray, Border]:
-    pieces = Pieces.of(class_map.labels[box])
-    border = pieces.border(box, class_map.tiles.shape)
+    pieces = Pieces.of(class_map.labels[box], box, class_map.tiles.shape)
+    border = pieces.border()
     return pieces.classes[border.pieces], border
 
 
 def _trace(class_map: ClassMap, grid: Grid, box: Box) -> Parts:
-    pieces = Pieces.of(class_map.labels[box])
-    pixels, hectares = pieces.sums(None), pixel_hectares(grid, box)
+    pieces = Pieces.of(class_map.labels[box], box, grid.shape)
+    pixels, hectares = pieces.pixels, pixel_hectares(grid, box)
     if hectares is None or hectares.size == 1:
         areas = pixels * (np.nan if hectares is None else hectares.item())
     else:
         areas = pieces.sums(hectares, np.float64)
     sums = np.stack([pixels, pieces.sums(as_levels(class_map.confidence[box])), areas], axis=1)
-    return Parts(np.arange(len(pixels)), pieces.classes, sums, Corners.of(pieces, box))
+    return Parts(np.arange(len(pixels)), pieces.classes, sums, Corners.of(pieces))
 
 
 def _append(batch: Sequence[Parts], grid: Grid, legend: Legend, path: Path) -> None:

@@ -115,6 +115,9 @@ def _pack_window(image: Image, levels: int, box: Box) -> Iterator[Packed]:
 
 
 def _packed(image: Image, pixels: np.ndarray) -> bytes:
-    block = np.full((BLOCK, BLOCK), image.nodata, image.dtype)
-    block[: pixels.shape[0], : pixels.shape[1]] = pixels
+    if pixels.shape == (BLOCK, BLOCK):
+        block = np.ascontiguousarray(pixels, image.dtype)
+    else:
+        block = np.full((BLOCK, BLOCK), image.nodata, image.dtype)
+        block[: pixels.shape[0], : pixels.shape[1]] = pixels
     return bytes((_pack_labels if image.legend else _pack_fractions)(block.data.cast("B")))

@@ -42,14 +42,12 @@ class Nodes(NamedTuple):
             joined.combine(np.add, self.costs) if self.costs.size else self.costs[joined.heads],
         )
 
-    def small(self, minimum: int) -> np.ndarray:
-        return (self.sizes < minimum) & (self.classes != 0) & ~self.pinned
+    def standings(self, minimum: int) -> tuple[np.ndarray, np.ndarray]:
+        """Which are small, and how good a neighbour each is.
 
-    def standings(self, small: np.ndarray) -> np.ndarray:
-        """How good a neighbour each is: one that stays first, then by size; -1 for label 0."""
-        standings = self.sizes + ~small * STAYING_BONUS
-        standings[self.classes == 0] = -1
-        return standings
+        One that stays ranks first, and then size counts. Label 0 has -1.
+        """
+        return _rank(self.classes, self.sizes, self.pinned, minimum)
 
     def choices(self, neighbours: np.ndarray, standings: np.ndarray) -> np.ndarray:
         """Each node's best neighbour among the pairs (node, neighbour); itself if it has none.
@@ -63,18 +61,27 @@ class Nodes(NamedTuple):
             best_fit = np.full(len(standings), np.inf)
             np.fmin.at(best_fit, node, fit)
             neighbours = neighbours[~(fit > best_fit[node])]
-        choices = np.arange(len(standings))
-        _choose(neighbours, standings, self.firsts, choices)
-        return choices
+        return _choose(neighbours, standings, self.firsts)
 
-    def chain_ends(self, choices: np.ndarray) -> np.ndarray:
-        """Overwrite each choice with the node where its chain of choices ends.
+    def final_classes(self, choices: np.ndarray) -> tuple[np.ndarray, bool]:
+        """The class at the end of each node's chain of choices, and whether any chain loops.
 
         Since all rank small neighbours alike, a chain can loop only between two nodes that
-        choose each other. It ends at the larger.
+        choose each other. It ends at the larger. `choices` is used up.
         """
-        _follow(choices, self.sizes, self.firsts)
-        return choices
+        return _follow(choices, self.classes, self.sizes, self.firsts)
+
+
+@compiled
+def _rank(
+    classes: np.ndarray, sizes: np.ndarray, pinned: np.ndarray, minimum: int
+) -> tuple[np.ndarray, np.ndarray]:
+    small, standings = np.empty(len(sizes), np.bool_), np.empty(len(sizes), np.int64)
+    for node in range(len(sizes)):
+        small[node] = sizes[node] < minimum and classes[node] != 0 and not pinned[node]
+        standing = sizes[node] + (0 if small[node] else STAYING_BONUS)
+        standings[node] = standing if classes[node] else -1
+    return small, standings
 
 
 @compiled
@@ -89,9 +96,8 @@ def tie_break(first: int) -> np.uint64:
 
 
 @compiled
-def _choose(
-    neighbours: np.ndarray, standings: np.ndarray, firsts: np.ndarray, choices: np.ndarray
-) -> None:
+def _choose(neighbours: np.ndarray, standings: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    choices = np.arange(len(standings))
     for pair in range(len(neighbours)):
         node, rival = uint64(neighbours[pair, 0]), uint64(neighbours[pair, 1])
         best = uint64(choices[node])
@@ -103,16 +109,22 @@ def _choose(
             better = tie_break(firsts[rival]) > tie_break(firsts[best])
         if better:
             choices[node] = rival
+    return choices
 
 
 @compiled
-def _follow(choices: np.ndarray, sizes: np.ndarray, firsts: np.ndarray) -> None:
+def _follow(
+    choices: np.ndarray, classes: np.ndarray, sizes: np.ndarray, firsts: np.ndarray
+) -> tuple[np.ndarray, bool]:
+    final, loops = np.empty(len(classes), classes.dtype), False
     for node in range(len(choices)):
         other = choices[node]
-        if choices[other] == node:
-            lead = sizes[node] - sizes[other]
+        if other != node and choices[other] == node:
+            loops, lead = True, sizes[node] - sizes[other]
             if lead > 0 or (lead == 0 and firsts[node] < firsts[other]):
                 choices[node] = node
     for node in range(len(choices)):
         while choices[choices[node]] != choices[node]:
             choices[node] = choices[choices[node]]
+        final[node] = classes[choices[node]]
+    return final, loops

@@ -2,9 +2,12 @@
 
 Both levels are the same problem. In a tile, runs that touch are joined into pieces; across the
 mosaic, pieces that touch over a seam are joined into regions.
+
+Each step on a tile is one compiled call. Threads take turns at the GIL between calls, and with
+many short ones a second thread gained nothing.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +17,7 @@ from numba import uint64
 from fuzzyseg.geometry.box import Box, Triple
 from fuzzyseg.geometry.tiles import Tiles
 from fuzzyseg.jit import compiled
-from fuzzyseg.postprocess.runs import Runs
+from fuzzyseg.postprocess.runs import Runs, run_at
 
 
 @dataclass(frozen=True)
@@ -27,12 +30,11 @@ class Joined:
     """Each whole's first part."""
 
     @classmethod
-    def of(cls, parts: int, links: Iterable[tuple[np.ndarray, np.ndarray]]) -> "Joined":
-        """Each link is two arrays of parts, to be joined entry by entry."""
-        parents, heads = np.arange(parts), np.empty(parts, np.intp)
-        for ones, others in links:
-            _unite(ones.astype(np.intp, copy=False), others.astype(np.intp, copy=False), parents)
-        return cls(parents, heads[: _number(parents, heads)])
+    def of(cls, parts: int, links: np.ndarray) -> "Joined":
+        """`links` are (pairs, 2) of parts."""
+        parents = np.arange(parts)
+        _unite(links, parents)
+        return cls(parents, _number(parents))
 
     def combine(self, how: np.ufunc, parts: np.ndarray) -> np.ndarray:
         """Reduce the parts' values, or rows of values, to the wholes'."""
@@ -69,51 +71,55 @@ class Pieces:
     runs: Runs
     joined: Joined
     classes: np.ndarray
+    pixels: np.ndarray
+    firsts: np.ndarray
+    """The flat index in the mosaic of each one's first pixel."""
+    box: Box
+    mosaic_shape: Triple
 
     @classmethod
-    def of(cls, labels: np.ndarray) -> "Pieces":
+    def of(cls, labels: np.ndarray, box: Box, mosaic_shape: Triple) -> "Pieces":
         runs = Runs.of(labels)
-        joined = Joined.of(len(runs.starts), runs.alike())
-        return cls(runs, joined, runs.classes(joined.heads))
+        piece_of, heads, classes, pixels, firsts = _join_runs(*runs.arrays, box.start, mosaic_shape)
+        return cls(runs, Joined(piece_of, heads), classes, pixels, firsts, box, mosaic_shape)
 
-    def border(self, box: Box, mosaic_shape: Triple) -> Border:
-        on_seam, faces = np.zeros(len(self.classes), bool), {}
-        for axis, size in enumerate(mosaic_shape):
-            for far, is_seam in ((False, box.start[axis] > 0), (True, box.stop[axis] < size)):
-                if is_seam:
-                    pieces = self.joined.whole_of[self.runs.on_face(axis, far)]
-                    starts = np.flatnonzero(np.append(True, pieces[1:] != pieces[:-1]))
-                    faces[axis, far] = Face(starts.astype(np.int32), pieces[starts])
-                    on_seam[pieces] = True
-        border = np.flatnonzero(on_seam).astype(np.int32)
-        for side, (starts, pieces) in faces.items():
-            faces[side] = Face(starts, np.searchsorted(border, pieces).astype(np.int32))
-        return Border(border, faces)
+    def border(self) -> Border:
+        box = self.box
+        sides = [
+            (axis, far)
+            for axis, size in enumerate(self.mosaic_shape)
+            for far, is_seam in ((False, box.start[axis] > 0), (True, box.stop[axis] < size))
+            if is_seam
+        ]
+        wanted = np.array(sides, np.intp).reshape(-1, 2)
+        border, starts, pieces, ends = _list_faces(
+            *self.runs.arrays[:3], self.joined.whole_of, len(self.classes), wanted
+        )
+        spans = map(slice, ends.tolist(), ends[1:].tolist())
+        faces = (Face(starts[span].copy(), pieces[span].copy()) for span in spans)
+        return Border(border, dict(zip(sides, faces, strict=True)))
 
-    def sums(self, pixels: np.ndarray | None, dtype: type = np.int64) -> np.ndarray:
-        """Each piece's sum of an array that broadcasts to the tile; with None, its pixels."""
-        per_run = self.runs.lengths if pixels is None else self.runs.sums(pixels, dtype)
-        return self.joined.combine(np.add, per_run)
+    def sums(self, pixels: np.ndarray, dtype: type = np.int64) -> np.ndarray:
+        """Each piece's sum of an array that broadcasts to the tile."""
+        return self.joined.combine(np.add, self.runs.sums(pixels, dtype))
 
     def plane_sums(self, planes: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         """(piece, plane) float64 sums of (plane, z, y, x) values; 0 for a piece not chosen."""
         sums = np.zeros((len(chosen), len(planes)))
         if len(planes):
             flat = np.ascontiguousarray(planes).reshape(len(planes), -1)
-            _add_runs(flat, self.runs.bounds, self._runs_of(chosen), self.joined.whole_of, sums)
+            _add_runs(flat, self.runs.bounds, self.joined.whole_of, chosen, sums)
         return sums
 
     def neighbours(self, chosen: np.ndarray) -> np.ndarray:
         """(pairs, 2), with repeats: each chosen piece, and a piece that it touches."""
-        return self.runs.beside(self._runs_of(chosen), self.joined.whole_of)
+        return _list_neighbours(*self.runs.arrays, self.joined.whole_of, chosen)
 
     def painted(self, classes: np.ndarray) -> np.ndarray:
         """The tile with each piece in its entry of `classes`."""
-        runs = self._runs_of(classes != self.classes)
-        return self.runs.painted(runs, classes.take(self.joined.whole_of.take(runs)))
-
-    def _runs_of(self, chosen: np.ndarray) -> np.ndarray:
-        return np.flatnonzero(chosen.take(self.joined.whole_of))
+        labels = self.runs.labels.copy()
+        _paint(self.runs.bounds, self.joined.whole_of, self.classes, classes, labels.ravel())
+        return labels
 
 
 def join_across_seams(
@@ -136,14 +142,17 @@ def join_across_seams(
                 seams.append(np.stack(sides, axis=1, dtype=np.int32))
     pairs = np.concatenate(seams)
     alike = classes[pairs[:, 0]] == classes[pairs[:, 1]]
-    return Joined.of(len(classes), [(pairs[alike, 0], pairs[alike, 1])]), pairs[~alike]
+    return Joined.of(len(classes), pairs[alike]), pairs[~alike]
+
+
+# Indices are unsigned below wherever that spares a hot loop the check for negative ones.
 
 
 @compiled
-def _unite(ones: np.ndarray, others: np.ndarray, parents: np.ndarray) -> None:
+def _unite(links: np.ndarray, parents: np.ndarray) -> None:
     """Rem's union-find: climb both trees at once, hanging the later part on the earlier."""
-    for link in range(len(ones)):
-        one, other = uint64(ones[link]), uint64(others[link])
+    for link in range(len(links)):
+        one, other = uint64(links[link, 0]), uint64(links[link, 1])
         while parents[one] != parents[other]:
             if parents[one] < parents[other]:
                 one, other = other, one
@@ -153,22 +162,169 @@ def _unite(ones: np.ndarray, others: np.ndarray, parents: np.ndarray) -> None:
 
 
 @compiled
-def _number(parents: np.ndarray, heads: np.ndarray) -> int:
-    """Replace each parent by the number of its whole. Parents come before their children."""
-    wholes = 0
+def _number(parents: np.ndarray) -> np.ndarray:
+    """Replace each parent by the number of its whole, and give each whole's first part.
+
+    Parents come before their children.
+    """
+    heads, wholes = np.empty(len(parents), np.intp), 0
     for part in range(len(parents)):
         parent = parents[part]
         parents[part], heads[wholes] = wholes, part
         parents[part] = parents[uint64(parent)]
         wholes += parent == part
-    return wholes
+    return heads[:wholes]
+
+
+@compiled
+def _join_runs(
+    labels: np.ndarray,
+    words: np.ndarray,
+    earlier: np.ndarray,
+    bounds: np.ndarray,
+    corner: Triple,
+    mosaic_shape: Triple,
+) -> tuple[np.ndarray, ...]:
+    """Each run's piece, and each piece's first run, class, pixels and first pixel."""
+    (depth, height, width), flat = labels.shape, labels.reshape(-1)
+    piece_of, links = np.arange(len(bounds) - 1), np.empty((4 * width + 1, 2), np.int32)
+    for row in range(depth * height):
+        count = 0
+        # Runs of two rows that touch do so where one of them starts, so both rows are walked.
+        for side in range(4):
+            if (row % height if side < 2 else row // height) == 0:
+                continue
+            step = width if side < 2 else height * width
+            left, step = (row * width - step, step) if side & 1 else (row * width, -step)
+            for run in range(run_at(words, earlier, left), run_at(words, earlier, left + width)):
+                pixel = bounds[uint64(run)]
+                links[uint64(count), 0] = run
+                links[uint64(count), 1] = run_at(words, earlier, pixel + step)
+                count += flat[uint64(pixel)] == flat[uint64(pixel + step)]
+        _unite(links[:count], piece_of)
+
+    heads = _number(piece_of)
+    classes = np.empty(len(heads), labels.dtype)
+    pixels, firsts = np.empty(len(heads), np.intp), np.empty(len(heads), np.intp)
+    for piece in range(len(heads)):
+        pixel = bounds[heads[piece]]
+        z, y, x = pixel // (height * width), pixel // width % height, pixel % width
+        line = (corner[0] + z) * mosaic_shape[1] + corner[1] + y
+        classes[piece], pixels[piece] = flat[pixel], 0
+        firsts[piece] = line * mosaic_shape[2] + corner[2] + x
+    for run in range(len(piece_of)):
+        pixels[uint64(piece_of[run])] += bounds[run + 1] - bounds[run]
+    return piece_of, heads, classes, pixels, firsts
+
+
+@compiled
+def _list_faces(
+    labels: np.ndarray,
+    words: np.ndarray,
+    earlier: np.ndarray,
+    piece_of: np.ndarray,
+    piece_count: int,
+    sides: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    """The pieces on any of the (axis, far) sides, their `Face`s end to end, and where each ends."""
+    depth, height, width = labels.shape
+    room = 0
+    for side in range(len(sides)):
+        room += labels.size // labels.shape[sides[side, 0]]
+    starts, pieces = np.empty(room, np.int32), np.empty(room, np.int32)
+    ends, places = np.zeros(len(sides) + 1, np.intp), np.zeros(piece_count, np.int32)
+    count = 0
+    for side in range(len(sides)):
+        axis, far = sides[side, 0], sides[side, 1]
+        stride, length = (height * width, width, 1)[axis], (depth, height, width)[axis]
+        previous = -1
+        for block in range(labels.size // (stride * length)):
+            first = (block * length + far * (length - 1)) * stride
+            for along in range(stride):
+                piece = piece_of[run_at(words, earlier, first + along)]
+                if piece != previous:
+                    starts[count], pieces[count], places[piece] = block * stride + along, piece, 1
+                    count, previous = count + 1, piece
+        ends[side + 1] = count
+
+    border, found = np.empty(count, np.int32), 0
+    for piece in range(piece_count):
+        if places[piece]:
+            border[found], places[piece] = piece, found
+            found += 1
+    for at in range(count):
+        pieces[at] = places[pieces[at]]
+    return border[:found].copy(), starts, pieces, ends
+
+
+@compiled
+def _list_neighbours(
+    labels: np.ndarray,
+    words: np.ndarray,
+    earlier: np.ndarray,
+    bounds: np.ndarray,
+    piece_of: np.ndarray,
+    chosen: np.ndarray,
+) -> np.ndarray:
+    depth, height, width = labels.shape
+    runs, found = np.empty(len(piece_of), np.intp), 0
+    for run in range(len(piece_of)):
+        runs[uint64(found)] = run
+        found += chosen[uint64(piece_of[run])]
+    # Two rows of runs make no more pairs than they have runs.
+    rows_beside = 2 if depth == 1 else 4
+    pairs = np.empty((2 * found + rows_beside * (found + len(piece_of)), 2), np.int32)
+    count, plane, size = 0, height * width, labels.size
+    row_end = plane_end = 0
+    for index in range(found):
+        run = uint64(runs[index])
+        first, last, piece = bounds[run], bounds[run + uint64(1)] - 1, piece_of[run]
+        if first >= row_end:
+            row_end, plane_end = (first // width + 1) * width, (first // plane + 1) * plane
+        if first > row_end - width:
+            count = _add_pair(pairs, count, piece, piece_of[run - uint64(1)])
+        if last + 1 < row_end:
+            count = _add_pair(pairs, count, piece, piece_of[run + uint64(1)])
+        for side in range(rows_beside):
+            step = (width if side < 2 else plane) * (1 if side & 1 else -1)
+            low, high = (plane_end - plane, plane_end) if side < 2 else (0, size)
+            if low <= first + step < high:
+                other = run_at(words, earlier, first + step)
+                final = run_at(words, earlier, last + step)
+                while other <= final:
+                    count = _add_pair(pairs, count, piece, piece_of[uint64(other)])
+                    other += 1
+    return pairs[:count]
+
+
+@compiled
+def _add_pair(pairs: np.ndarray, count: int, piece: int, other: int) -> int:
+    pairs[uint64(count), 0] = piece
+    pairs[uint64(count), 1] = other
+    return count + (piece != other)
+
+
+@compiled
+def _paint(
+    bounds: np.ndarray, piece_of: np.ndarray, old: np.ndarray, new: np.ndarray, flat: np.ndarray
+) -> None:
+    for run in range(len(piece_of)):
+        piece = uint64(piece_of[run])
+        if new[piece] != old[piece]:
+            for pixel in range(bounds[run], bounds[run + 1]):
+                flat[uint64(pixel)] = new[piece]
 
 
 @compiled
 def _add_runs(
-    planes: np.ndarray, bounds: np.ndarray, runs: np.ndarray, piece_of: np.ndarray, sums: np.ndarray
+    planes: np.ndarray,
+    bounds: np.ndarray,
+    piece_of: np.ndarray,
+    chosen: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
-    for run in runs:
-        for pixel in range(bounds[run], bounds[run + 1]):
-            for plane in range(len(planes)):
-                sums[piece_of[run], plane] += planes[plane, pixel]
+    for run in range(len(piece_of)):
+        if chosen[piece_of[run]]:
+            for pixel in range(bounds[run], bounds[run + 1]):
+                for plane in range(len(planes)):
+                    sums[piece_of[run], plane] += planes[plane, pixel]

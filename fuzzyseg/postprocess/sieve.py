@@ -2,11 +2,11 @@
 
 In a round, every small region chooses a neighbour, all at once, and takes the class at the end of
 its chain of choices. Small regions that only choose one another become one region of at least
-twice the size, so the rounds are few: one or two on a typical map.
+twice the size, so the rounds are few. A round without such regions is the last.
 
 Each tile reports its border pieces, and the few others that their fate depends on. Those are
-settled together; then each tile settles its own interior, is painted, and reports again. Tiles
-are read without a halo, and only while they still change.
+settled together; then each tile settles its own interior, and is painted. Tiles are read without
+a halo, and only while they still change.
 """
 
 from collections.abc import Callable
@@ -21,6 +21,7 @@ from xxhash import xxh3_64_intdigest
 from fuzzyseg.execute.executor import Executor
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.tiles import Tiles
+from fuzzyseg.jit import compiled
 from fuzzyseg.postprocess.corrections import Corrections
 from fuzzyseg.postprocess.graph import STAYING_BONUS, Nodes
 from fuzzyseg.postprocess.regions import Border, Pieces, join_across_seams
@@ -64,14 +65,22 @@ class Sieve:
     label = "Removing small regions"
 
     def apply(self, source: Layer, output: Layer, executor: Executor) -> None:
-        boxes = self.tiles.filled
-        found = executor.map(partial(self._read, source), boxes, "Finding regions")
+        boxes, executor = list(self.tiles.filled), executor if self.costs else executor.light
+        found = executor.map(partial(self._read, source, True), boxes, "Finding regions")
         surveys = dict(zip(map(self.tiles.index, boxes), found, strict=True))
-        while verdicts := self._settle(surveys):
+        while True:
+            verdicts, loops = self._settle(surveys)
             repainted = executor.map(partial(self._repaint, source, output), verdicts, self.label)
+            source, boxes = output, []
             for verdict, survey in zip(verdicts, repainted, strict=True):
-                surveys[self.tiles.index(verdict.box)] = survey
-            source = output
+                if survey:
+                    surveys[self.tiles.index(verdict.box)], loops = survey, True
+                else:
+                    boxes.append(verdict.box)
+            if not (loops and verdicts):
+                return
+            found = executor.map(partial(self._read, source, False), boxes, "Finding regions")
+            surveys.update(zip(map(self.tiles.index, boxes), found, strict=True))
 
     def view(self, labels: np.ndarray) -> np.ndarray:
         """The map whose regions are sieved."""
@@ -90,67 +99,55 @@ class Sieve:
         return self.costs(box) if self.costs else np.empty((0, *box.shape))
 
     def _measure(self, labels: np.ndarray, costs: np.ndarray, box: Box) -> tuple[Pieces, Nodes]:
-        pieces = Pieces.of(self.view(labels))
-        starts, width = pieces.runs.starts.take(pieces.joined.heads), box.shape[2]
-        rows = np.ravel_multi_index((*np.ogrid[box.z, box.y], box.x.start), self.tiles.shape)
-        shifts = rows.ravel() - np.arange(0, box.size, width)
-        pins, sizes = self.pins(labels, box), pieces.sums(self.minimum.weights(box))
+        pieces = Pieces.of(self.view(labels), box, self.tiles.shape)
+        pins, weights = self.pins(labels, box), self.minimum.weights(box)
+        sizes = pieces.pixels if weights is None else pieces.sums(weights)
         return pieces, Nodes(
             pieces.classes,
             sizes,
-            starts + shifts.take(starts // width),
-            np.zeros(len(starts), bool) if pins is None else pieces.sums(pins) > 0,
+            pieces.firsts,
+            np.zeros(len(sizes), bool) if pins is None else pieces.sums(pins) > 0,
             pieces.plane_sums(costs, sizes < self.minimum.units),
         )
 
-    def _read(self, source: Layer, box: Box) -> TileRegions:
-        return self._survey(source[box], self._pixel_costs(box), box, unwritten=True)
+    def _read(self, source: Layer, unwritten: bool, box: Box) -> TileRegions:
+        return self._survey(source[box], self._pixel_costs(box), box, unwritten)
 
     def _survey(
         self, labels: np.ndarray, costs: np.ndarray, box: Box, unwritten: bool = False
     ) -> TileRegions:
         pieces, nodes = self._measure(labels, costs, box)
-        border, small = pieces.border(box, self.tiles.shape), nodes.small(self.minimum.units)
-        needed = np.zeros(len(small), bool)
-        needed[border.pieces] = True
-        interior = ~needed
+        border, (small, standings) = pieces.border(), nodes.standings(self.minimum.units)
         # A border piece's true size is not known yet. All of them are reported, so here each
         # small piece need only find the best of its other neighbours.
-        standings = nodes.standings(small)
         standings[border.pieces] = -1
-        links, asking = [np.empty((0, 2), np.int32)], small & needed
-        while asking.any():
-            links.append(pairs := pieces.neighbours(asking))
-            found = np.zeros(len(small), bool)
-            found[nodes.choices(pairs, standings)[asking]] = True
-            if self.costs:  # Nor is it known which class fits a border piece.
-                found[pairs[standings[pairs[:, 1]] >= STAYING_BONUS, 1]] = True
-            asking = found & small & ~needed
-            needed |= found
-
-        reported = np.concatenate([border.pieces, np.flatnonzero(needed & interior)])
+        pairs = pieces.neighbours(small)
+        choices = nodes.choices(pairs, standings)
+        reported, links, is_changing = _depended_on(
+            border.pieces, pairs, choices, standings, nodes.classes, bool(self.costs)
+        )
         return TileRegions(
             border,
             nodes.take(reported),
-            _pairs_among(np.concatenate(links), reported, len(small)),
-            unwritten or nodes.classes[pieces.neighbours(small & interior)[:, 1]].any(),
+            np.unique(links.view(np.int64)).view(np.int32).reshape(-1, 2),
+            unwritten or is_changing,
             xxh3_64_intdigest(pieces.runs.labels.data),
         )
 
-    def _settle(self, by_tile: dict[int, TileRegions]) -> list[Verdict]:
-        """The verdicts for the tiles to be painted in this round."""
+    def _settle(self, by_tile: dict[int, TileRegions]) -> tuple[list[Verdict], bool]:
+        """The verdicts for the tiles to be painted in this round, and whether any chain loops."""
         surveys = list(by_tile.values())
         offsets = np.cumsum([0, *(len(survey.nodes.classes) for survey in surveys)])
         nodes = Nodes.concatenate([survey.nodes for survey in surveys])
         borders = {tile: survey.border for tile, survey in by_tile.items()}
         joined, seams = join_across_seams(self.tiles, borders, nodes.classes, offsets)
         nodes = nodes.combined(joined)
-        small, region_of = nodes.small(self.minimum.units), joined.whole_of.astype(np.int32)
+        small, standings = nodes.standings(self.minimum.units)
+        region_of = joined.whole_of.astype(np.int32)
         within = (survey.neighbours + at for survey, at in zip(surveys, offsets, strict=False))
         pairs = [region_of[pairs] for pairs in chain([seams, seams[:, ::-1]], within)]
         neighbours = np.concatenate([some[small[some[:, 0]]] for some in pairs])
-        standings = nodes.standings(small)
-        final = nodes.classes[nodes.chain_ends(nodes.choices(neighbours, standings))]
+        final, loops = nodes.final_classes(nodes.choices(neighbours, standings))
 
         verdicts = []
         for (tile, survey), offset in zip(by_tile.items(), offsets, strict=False):
@@ -159,32 +156,69 @@ class Sieve:
                 columns = (column[regions] for column in (standings, nodes.firsts, final))
                 box = self.tiles[tile]
                 verdicts.append(Verdict(box, survey.checksum, survey.border.pieces, *columns))
-        return verdicts
+        return verdicts, loops
 
-    def _repaint(self, source: Layer, output: Layer, verdict: Verdict) -> TileRegions:
+    def _repaint(self, source: Layer, output: Layer, verdict: Verdict) -> TileRegions | None:
+        """The painted tile's survey, unless nothing in it calls for another round."""
         box, labels, costs = verdict.box, source[verdict.box], self._pixel_costs(verdict.box)
         # Later rounds paint in place, and a cluster repeats a task whose answer it has lost.
         if xxh3_64_intdigest(np.ascontiguousarray(self.view(labels)).data) == verdict.checksum:
-            labels = output[box] = self.restore(labels, self._sieved(labels, costs, verdict))
+            sieved, loops = self._sieved(labels, costs, verdict)
+            labels = output[box] = self.restore(labels, sieved)
+            if not loops:
+                return None
         return self._survey(labels, costs, box)
 
-    def _sieved(self, labels: np.ndarray, costs: np.ndarray, verdict: Verdict) -> np.ndarray:
+    def _sieved(
+        self, labels: np.ndarray, costs: np.ndarray, verdict: Verdict
+    ) -> tuple[np.ndarray, bool]:
         pieces, nodes = self._measure(labels, costs, verdict.box)
-        border, small = verdict.border, nodes.small(self.minimum.units)
-        standings, classes = nodes.standings(small), nodes.classes.copy()
+        border, (small, standings) = verdict.border, nodes.standings(self.minimum.units)
         standings[border], nodes.firsts[border] = verdict.standings, verdict.firsts
-        small[border], classes[border] = False, verdict.final_classes
+        small[border], classes = False, nodes.classes.copy()
+        classes[border] = verdict.final_classes
         choices = nodes.choices(pieces.neighbours(small), standings)
-        return pieces.painted(classes.take(nodes.chain_ends(choices)))
+        final, loops = nodes._replace(classes=classes).final_classes(choices)
+        return pieces.painted(final), loops
 
 
-def _pairs_among(pairs: np.ndarray, chosen: np.ndarray, count: int) -> np.ndarray:
-    """The distinct pairs within the chosen of `count` nodes, numbered by their place among them."""
-    places = np.full(count, -1, np.int32)
-    places[chosen] = np.arange(len(chosen))
-    pairs = places.take(pairs)
-    distinct = np.unique(pairs.view(np.int64)[pairs[:, 1] >= 0])
-    return distinct.view(np.int32).reshape(-1, 2)
+@compiled
+def _depended_on(
+    border: np.ndarray,
+    pairs: np.ndarray,
+    choices: np.ndarray,
+    standings: np.ndarray,
+    classes: np.ndarray,
+    rejudges: bool,
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The border pieces, followed by the pieces that their fate depends on.
+
+    With them come the `pairs` among them, by their places in that list, and whether a piece off
+    the border will change.
+    """
+    places, reported = np.full(len(choices), -1, np.int32), np.empty(len(choices), np.intp)
+    for place in range(len(border)):
+        places[border[place]], reported[place] = place, border[place]
+    place, count = 0, len(border)
+    while place < count:
+        chosen, place = choices[reported[place]], place + 1
+        if places[chosen] < 0:
+            places[chosen], reported[count] = count, chosen
+            count += 1
+    links, linked, is_changing = np.empty((len(pairs), 2), np.int32), 0, False
+    for pair in range(len(pairs)):
+        piece, other = pairs[pair, 0], pairs[pair, 1]
+        is_changing |= classes[other] != 0 and not 0 <= places[piece] < len(border)
+        if places[piece] < 0:
+            continue
+        # Which class fits a border piece is not known yet either, so any that stays may win.
+        if rejudges and standings[other] >= STAYING_BONUS and places[other] < 0:
+            places[other], reported[count] = count, other
+            count += 1
+        if places[other] >= 0:
+            links[linked, 0], links[linked, 1] = places[piece], places[other]
+            linked += 1
+    return reported[:count], links[:linked], is_changing
 
 
 @dataclass(frozen=True)

@@ -158,7 +158,7 @@ def test_a_tile_reports_little_more_than_its_border(drawn):
     checkerboard = drawn(np.indices((600, 600)).sum(axis=0) % 2 + 1).class_map(200)
     sieve = Sieve(checkerboard.tiles, Minimum(1000, Grid((1, 600, 600))))
 
-    survey = sieve._read(checkerboard.labels, checkerboard.tiles[4])
+    survey = sieve._read(checkerboard.labels, True, checkerboard.tiles[4])
 
     assert len(survey.nodes.classes) < 4 * (4 * 200)
 

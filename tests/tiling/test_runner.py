@@ -67,3 +67,12 @@ def test_a_task_can_run_a_pass_of_its_own():
     )
 
     assert list(sums) == [0, 0, 1, 3, 6, 10]
+
+
+def test_light_items_share_tasks_and_keep_their_order():
+    keys = []
+    with Callback(pretask=lambda key, *_: keys.append(key)):
+        outcomes = list(Executor(2).light.map(str, range(200), "pass"))
+
+    assert outcomes == list(map(str, range(200)))
+    assert len(keys) < 20
