@@ -19,6 +19,9 @@ input:
   bands: null                     # such as [4, 3, 2]
   nodata: null
   mask: null                      # polygons or a raster of the area of interest
+  area: null                      # polygons to clip the map to, and to search a STAC API in
+  collection: null                # of a STAC API, such as sentinel-2-l2a
+  dates: null                     # such as 2024-05/2024-09, or 2024-01/.. with no end
   downsample: 1
 
 denoise:

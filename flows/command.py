@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fuzzyseg.pipeline import as_command
+from fuzzyseg.pipeline import as_command, check_release
 
 PARAMS = "params.yaml"
 ParamsFile = Annotated[str, typer.Option("--params", metavar="FILE", help="The parameters.")]
@@ -21,4 +21,5 @@ def run_command(command: Callable[..., None]) -> None:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.command()(command)
     with as_command():
+        check_release()
         app()

@@ -1,7 +1,8 @@
 """The flow that keeps the maps of a folder of scenes up to date."""
 
 from contextlib import ExitStack
-from typing import Annotated
+from functools import wraps
+from typing import Annotated, Any
 
 from prefect import State, flow
 from prefect.states import Completed, Failed
@@ -37,30 +38,31 @@ Examples = Annotated[
 Zones = Annotated[
     str | None, Option(metavar="FILE", help="Polygons to sum areas by; else project.zones.")
 ]
+Record = Annotated[bool, Option("--record", help="Keep the results as a DVC version.")]
 Pull = Annotated[bool, Option("--pull", help="First pull the data that .dvc files name.")]
 Push = Annotated[bool, Option("--push", help="Push each version to the DVC and git remotes.")]
 
 
 @flow
 def reprocess(
-    scenes: str | None = None,
-    out: str = OUT,
-    params_file: str = PARAMS,
-    refit: bool = False,
-    previous: str | None = None,
-    record: bool = False,
-    pull: bool = False,
-    push: bool = False,
-    examples: list[str] | None = None,
-    zones: str | None = None,
+    scenes: Scenes = None,
+    out: Out = OUT,
+    params_file: ParamsFile = PARAMS,
+    refit: Refit = False,
+    previous: Previous = None,
+    record: Record = False,
+    pull: Pull = False,
+    push: Push = False,
+    examples: Examples = None,
+    zones: Zones = None,
 ) -> State:
-    """Map the scenes that are new or changed. `record` keeps the results as a DVC version."""
+    """Map every new or changed scene, once. It fails, with status 1, if any scene does."""
+    request = checked(**locals())
     end_with_schedule()
-    order = checked(scenes, out, params_file, refit, previous, record, pull, push, examples, zones)
     if pull:
         versions.pull_data()
     with progress_artifact() as progress, ExitStack() as held:
-        dataset = list_scenes(quote(order), quote(held))
+        dataset = list_scenes(quote(request), quote(held))
         settle_model(quote(dataset))
         stale = find_stale(quote(dataset))
         for done, name in enumerate(stale, 1):
@@ -69,50 +71,27 @@ def reprocess(
             progress("Scenes", done, len(stale))
         summary = summarise(quote(dataset))
         if (record or push) and summary.rows:
-            versions.record_version(out, params_file, summary.headline())
+            versions.record_version(out, params_file, summary.caption())
     if push:
         versions.push_versions()
     return (Failed if summary.counts["failed"] else Completed)(message=summary.headline())
 
 
 def checked(
-    scenes: str | None,
-    out: str,
-    params_file: str,
-    refit: bool = False,
-    previous: str | None = None,
-    record: bool = False,
-    pull: bool = False,
-    push: bool = False,
-    examples: list[str] | None = None,
-    zones: str | None = None,
+    out: str, params_file: str, record: bool, pull: bool, push: bool, **others: Any
 ) -> ReprocessRequest:
     """What the flow's arguments ask for. Commands call it first, before any server starts."""
-    order = ReprocessRequest.of_project(
-        load_params(params_file), out, scenes, refit, previous, examples, zones
-    )
+    request = ReprocessRequest.of_project(load_params(params_file), out, **others)
     if record or pull or push:
         versions.check_project(out, with_remote=pull or push)
-    return order
+    return request
 
 
-def main(
-    scenes: Scenes = None,
-    out: Out = OUT,
-    params_file: ParamsFile = PARAMS,
-    refit: Refit = False,
-    previous: Previous = None,
-    record: Annotated[bool, Option("--record", help="Keep the results as a DVC version.")] = False,
-    pull: Pull = False,
-    push: Push = False,
-    examples: Examples = None,
-    zones: Zones = None,
-) -> None:
-    """Map every new or changed scene of a folder, once. Exits with 1 if any scene failed."""
-    arguments = scenes, out, params_file, refit, previous, record, pull, push, examples, zones
-    checked(*arguments)
+@wraps(reprocess.fn)  # The command takes its options and its help from the flow.
+def main(**arguments: Any) -> None:
+    checked(**arguments)
     with temporary_server():
-        state = reprocess(*arguments, return_state=True)
+        state = reprocess(**arguments, return_state=True)
     if isinstance(error := state.result(raise_on_failure=False), InputError | OSError):
         raise error
     echo(state.message)

@@ -6,15 +6,25 @@ from typer import Argument, echo
 
 from flows.command import run_command
 from flows.reprocess import OUT, Out
-from tasks.versions import check_project, restore_version
+from tasks.versions import check_project, find_version, list_versions, restore_version
+
+Version = Annotated[
+    str | None,
+    Argument(
+        metavar="[VERSION]",
+        help="A name; `latest`; or a day or month, such as 2025-05, for the last one by its end.",
+    ),
+]
 
 
-def main(
-    name: Annotated[str, Argument(help="As `dvc exp list --all-commits` shows it.")], out: Out = OUT
-) -> None:
-    """Put the results of a recorded version back."""
+def main(version: Version = None, out: Out = OUT) -> None:
+    """Put the results of a recorded version back. With none, list the versions."""
     check_project(out, with_remote=False)
-    restore_version(name, out)
+    if version is None:
+        lines = [f"{name}  {message}" for name, message in list_versions().items()]
+        echo("\n".join(lines) or "No version is recorded, here or in git's remote.")
+        return
+    restore_version(name := find_version(version), out)
     echo(f"{out} is as it was in {name}.")
 
 

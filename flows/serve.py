@@ -5,11 +5,14 @@ import socket
 import tempfile
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 from zoneinfo import available_timezones
 
+from prefect import serve
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+from prefect.deployments import run_deployment
 from prefect.schedules import Cron, Interval, Schedule
+from prefect.settings import PREFECT_UI_URL
 from prefect.types.entrypoint import EntrypointType
 from typer import Option, echo
 
@@ -17,7 +20,7 @@ from flows.command import PARAMS, ParamsFile, run_command
 from flows.reprocess import OUT, Examples, Out, Pull, Push, Scenes, Zones, checked, reprocess
 from flows.restart import end_lost_runs, only_schedule
 from flows.server import prefect_server
-from fuzzyseg.pipeline import InputError, find_scenes, fingerprint, temporary_folder
+from fuzzyseg.pipeline import InputError, find_scenes, fingerprint, redact, temporary_folder
 from tasks.versions import is_inside
 
 SECONDS_IN = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -33,7 +36,7 @@ def main(
         str | None, Option(metavar="EXPRESSION", help="Such as '0 2 * * *', for 02:00 each day.")
     ] = None,
     interval: Annotated[
-        str | None, Option(metavar="TIME", help="Seconds, or a time such as 15m, 6h or 1d.")
+        str | None, Option(metavar="TIME", help="Such as 15m, 6h or 1d. The first run is now.")
     ] = None,
     timezone: Annotated[str, Option(metavar="ZONE", help="That of --cron.")] = "UTC",
     out: Out = OUT,
@@ -50,38 +53,43 @@ def main(
         int | None, Option(min=1, max=65535, help="The local server's port; 4200 if it is free.")
     ] = None,
 ) -> None:
-    """Reprocess a folder of scenes on a schedule, until Ctrl-C."""
+    """Map new and changed scenes on a schedule, until Ctrl-C."""
     schedule = schedule_from(cron, interval, timezone)
     if record is None:
         record = Path(".dvc").is_dir() and is_inside(out)
+    arguments: dict[str, Any] = {"scenes": scenes, "out": out, "params_file": params_file}
+    arguments |= {
+        "record": record,
+        "pull": pull,
+        "push": push,
+        "examples": examples,
+        "zones": zones,
+    }
     # Mistakes are better met now than at two in the morning.
-    order = checked(
-        scenes,
-        out,
-        params_file,
-        record=record,
-        pull=pull,
-        push=push,
-        examples=examples,
-        zones=zones,
-    )
-    if scenes is None and "://" not in str(order.scenes) and not Path(order.scenes).exists():
-        Path(order.scenes).mkdir(parents=True, exist_ok=True)
-    find_scenes(order.scenes, str(Path(out).resolve()), (), order.params.input)
+    request = checked(**arguments)
+    if scenes is None and "://" not in str(request.scenes) and not Path(request.scenes).exists():
+        Path(request.scenes).mkdir(parents=True, exist_ok=True)
+    find_scenes(request.scenes, str(Path(out).resolve()), (), request.params.input)
 
-    given, name = {"scenes": scenes, "out": out, "params_file": params_file}, _deployment_name(out)
+    name = _deployment_name(out)
     with only_schedule(name, out), prefect_server(port), temporary_folder() as folder:
         tempfile.tempdir = folder  # A kill would leave Prefect's own there for good.
         end_lost_runs(f"{reprocess.name}/{name}")
-        echo(f"Watching {order.scenes}. DVC versions of {out} are {'on' if record else 'off'}.")
-        reprocess.serve(
-            name=name,
+        deployment: Any = reprocess.to_deployment(
+            name,
             schedule=schedule,
-            parameters=given
-            | {"record": record, "pull": pull, "push": push, "examples": examples, "zones": zones},
-            global_limit=ONE_AT_A_TIME,
+            parameters=arguments,
+            concurrency_limit=ONE_AT_A_TIME,
             entrypoint_type=EntrypointType.MODULE_PATH,
         )
+        identifier = deployment.apply()
+        if interval:  # Prefect would let one whole interval pass before the first run.
+            run_deployment(identifier, timeout=0)
+        echo(f"Watching {redact(request.scenes)}.")
+        echo(f"DVC versions of {out} are {'on' if record else 'off'}.")
+        page = f"{PREFECT_UI_URL.value()}/deployments/deployment/{identifier}"
+        echo(f"Follow the runs, or start one, at {page}")
+        serve(deployment, print_starting_message=False)
 
 
 def schedule_from(cron: str | None, interval: str | None, timezone: str) -> Schedule:

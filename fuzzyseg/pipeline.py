@@ -12,7 +12,8 @@ These names keep their meaning from one release to the next.
 | Prefect's artifacts | `Progress`, `headline_metrics`, `thumbnail`, `without_folders` |
 | Versions | `Git`, `TOTALS`, `fingerprint`, `folder_at`, `open_workspace` |
 | Errors | `InputError`, and its kinds that pass, `Busy` and `Unreachable` |
-| A command's process | `as_command`, `redact_record`, `temporary_folder` |
+| A command's process | `as_command`, `check_release`, `temporary_folder` |
+| Secrets | `redact`, `redact_record` |
 """
 
 from fuzzyseg.chain.request import Request
@@ -20,6 +21,7 @@ from fuzzyseg.chain.run import run
 from fuzzyseg.commands.project.dependencies import write_fingerprints
 from fuzzyseg.commands.project.git import Git
 from fuzzyseg.commands.project.layout import METRICS
+from fuzzyseg.commands.project.stock import check_release
 from fuzzyseg.commands.project.tracked import headline_metrics, map_project, segment_project
 from fuzzyseg.commands.reprocess import Dataset, ReprocessRequest, Summary, open_dataset
 from fuzzyseg.commands.reprocess.scenes import find_scenes
@@ -31,7 +33,7 @@ from fuzzyseg.params import Params
 from fuzzyseg.params.loading import load_params
 from fuzzyseg.params.project import SAMPLE_SCENE, SAMPLE_TRUTH
 from fuzzyseg.process import as_command
-from fuzzyseg.redaction import redact_record
+from fuzzyseg.redaction import redact, redact_record
 from fuzzyseg.report.evaluated import EvaluatedMap
 from fuzzyseg.report.page import without_folders
 from fuzzyseg.report.run import thumbnail
@@ -59,6 +61,7 @@ __all__ = [
     "Summary",
     "Unreachable",
     "as_command",
+    "check_release",
     "find_scenes",
     "fingerprint",
     "folder_at",
@@ -67,6 +70,7 @@ __all__ = [
     "map_project",
     "open_dataset",
     "open_workspace",
+    "redact",
     "redact_record",
     "run",
     "segment_project",

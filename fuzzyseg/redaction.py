@@ -41,6 +41,11 @@ def redact(text: str | Path) -> str:
     return text
 
 
+def holds_secret(text: str) -> bool:
+    """Whether it has a password or a token. `redact` also removes user names and any query."""
+    return bool(re.search(rf"://[^/@\s]*:[^@\s]*@|[?&]{_SECRET_KEY}=", text, re.IGNORECASE))
+
+
 def redact_values(value: Any) -> Any:
     """A copy of nested dictionaries and lists, with every text redacted."""
     if isinstance(value, dict):

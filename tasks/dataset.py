@@ -9,9 +9,9 @@ from tasks.stages import run_stages
 
 
 @retried_step
-def list_scenes(order: ReprocessRequest, held: ExitStack) -> Dataset:
+def list_scenes(request: ReprocessRequest, held: ExitStack) -> Dataset:
     """The output folder stays locked until `held` closes."""
-    return held.enter_context(open_dataset(order))
+    return held.enter_context(open_dataset(request))
 
 
 @retried_step

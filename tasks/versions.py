@@ -10,8 +10,10 @@ import logging
 import os
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from dvc.exceptions import DvcException
 from dvc.output import Output
@@ -25,13 +27,19 @@ from fuzzyseg.pipeline import (
     InputError,
     fingerprint,
     folder_at,
+    load_params,
     open_workspace,
 )
 from tasks.policy import retried_step
 
 VERSIONS = "refs/exps/*/*/dataset-*"
 SENT = "refs/fuzzyseg/sent"
-RECIPE = ("dvc.yaml", "dvc.lock", "fuzzyseg.json", METRICS.as_posix(), "flows", "tasks")
+RECIPE = (
+    *("dvc.yaml", "dvc.lock", ".dvc/config", "fuzzyseg.json", METRICS.as_posix()),
+    *("flows", "tasks"),
+)
+# In a scene's folder. Versions of 0.1.0 hold neither, and a run makes them again.
+EXPENDABLE = ("run.json", "report.html")
 # Only in a version: the project's own dvc.yaml would complain wherever the totals are absent.
 METRICS_FILE = "versions/dvc.yaml"
 SCRATCH = Path(".dvc/tmp/fuzzyseg")
@@ -92,18 +100,38 @@ def record_version(out: str, params_file: str, message: str) -> None:
             _commit([*RECIPE, params_file, *_pointers(repo)], made, message)
 
 
+def list_versions() -> dict[str, str]:
+    """Each one's description by its name, oldest first, with those in git's remote."""
+    _fetch_versions()
+    lines = git("for-each-ref", "--format=%(refname:lstrip=-1) %(subject)", VERSIONS).splitlines()
+    return dict(line.partition(" ")[::2] for line in sorted(lines))
+
+
+def find_version(wanted: str) -> str:
+    """From a name, `latest`, or a day, month or year, which means the last one by its end."""
+    if wanted in _versions() or wanted in (names := list_versions()):
+        return wanted
+    found = list(names) if wanted == "latest" else []
+    with suppress(InputError):
+        _, last_day = load_params(overrides={"input.dates": wanted}).input.period
+        found = [name for name in names if name <= f"dataset-{last_day:%Y%m%d}-235959"]
+    if not found:
+        first = f"The first is {next(iter(names))}, and" if names else "Once some are pushed,"
+        raise InputError(
+            f"There is no version {wanted}. {first} `python -m flows.restore` lists them."
+        )
+    return found[-1]
+
+
 def restore_version(name: str, out: str) -> None:
     """Put a version's results in `out`, unless that would lose a file that no version holds.
 
-    What this clone lacks of the version comes from the remotes.
+    What DVC's cache lacks of them comes from its remote.
     """
-    if name not in _versions() and (remote := _git_remote()):
-        git.succeeds("fetch", remote, f"refs/exps/*/{name}:refs/exps/*/{name}")
-    if (ref := _versions().get(name)) is None:
-        raise InputError(f"There is no version {name}. `dvc exp list --all-commits` lists them.")
+    ref = _versions()[name]
     pointer = f"{_relative(out)}.dvc"
     try:
-        with open_workspace(folder_at(out)), _repo() as repo, lock_repo(repo):
+        with open_workspace(folder_at(out)), _repo(_spare_remote(ref)) as repo, lock_repo(repo):
             _check_is_recorded(_output(repo, _relative(out)))
             if (recorded := _outputs(repo, ref).get(_relative(out))) is None:
                 raise DvcException("The version holds another folder. Name that with --out.")
@@ -118,7 +146,11 @@ def restore_version(name: str, out: str) -> None:
 @retried_step
 def push_versions() -> None:
     """Send the data to DVC's remote and the commits to git's, for every version not yet there."""
-    remote = _git_remote()
+    if not (remote := _git_remote()):
+        logger.warning("Teammates cannot see the versions until you run: git remote add origin URL")
+    elif not git("ls-remote", "--heads", remote) and git.succeeds("symbolic-ref", "HEAD"):
+        # A clone of a repository without a branch is empty, and so has no flows.restore.
+        git("push", "--set-upstream", remote, "HEAD")
     with _repo() as repo, lock_repo(repo):
         storage = repo.config["remote"][repo.config["core"]["remote"]]
         places = storage["url"], storage.get("endpointurl"), remote and git("remote", "-v")
@@ -142,11 +174,36 @@ def push_versions() -> None:
             git("update-ref", f"{marks}/{name}", ref)
 
 
-def _repo() -> Repo:
-    """It neither stages files in git nor asks the user to."""
-    repo = Repo(config={"core": {"autostage": False}})
+def _repo(remote: Mapping[str, Any] | None = None) -> Repo:
+    """It neither stages files in git nor asks the user to. `remote` becomes its default one."""
+    config: dict[str, Any] = {"core": {"autostage": False}}
+    if remote:
+        config = {"core": config["core"] | {"remote": "recorded"}, "remote": {"recorded": remote}}
+    repo = Repo(config=config)
     repo.scm_context.quiet = True
     return repo
+
+
+def _spare_remote(ref: str) -> Mapping[str, Any] | None:
+    """The DVC remote that a version was recorded with, for a clone that was committed without."""
+    with _repo() as repo:
+        if repo.config["core"].get("remote"):
+            return None
+        with repo.switch(git("rev-parse", ref)):
+            return repo.config["remote"].get(repo.config["core"].get("remote"))
+
+
+def _fetch_versions() -> None:
+    """A clone comes without them. The team's other experiments stay in the remote."""
+    if not (remote := _git_remote()):
+        return
+    try:
+        refs = git("ls-remote", remote, VERSIONS).split()[1::2]
+        # A pattern to fetch may have only one star, so there is one for each commit with versions.
+        if patterns := {f"{ref.rpartition('/')[0]}/dataset-*" for ref in refs}:
+            git("fetch", remote, *(f"{pattern}:{pattern}" for pattern in patterns))
+    except OSError as error:
+        logger.warning("Only this clone's versions are known. %s", error)
 
 
 def _git_remote() -> str | None:
@@ -225,7 +282,8 @@ def _objects(output: Output) -> set:
 
 def _check_is_recorded(results: Output) -> None:
     for path, _, hash_info in results.add(no_commit=True) or ():
-        if not results.cache.exists(hash_info.value):
+        is_expendable = len(path) == 2 and path[1] in EXPENDABLE
+        if not is_expendable and not results.cache.exists(hash_info.value):
             raise DvcException(f"No version holds {'/'.join(path)} as it is now. Move it away.")
 
 

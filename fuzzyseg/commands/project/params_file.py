@@ -1,5 +1,6 @@
-"""Bringing a user's params.yaml up to date line by line, so that all their own text stays."""
+"""Editing a params.yaml line by line, so that its comments and the user's own text stay."""
 
+import json
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import pairwise
@@ -14,6 +15,15 @@ def entry_texts(text: str) -> dict[str, str]:
     lines, spans = text.splitlines(keepends=True), _spans(text)
     sections = {key.partition(".")[0] for key in spans if "." in key}
     return {key: dedent("".join(lines[at])) for key, at in spans.items() if key not in sections}
+
+
+def with_values(text: str, values: Mapping[str, Any]) -> str:
+    """The stock file with other values, each beside the comment that its key had."""
+    for key, value in values.items():
+        _, mark, comment = entry_texts(text).get(key, "").partition("# ")
+        entry = f"{key.rpartition('.')[2]}: {json.dumps(value, ensure_ascii=False)}"
+        text = _with_entry(text, key, f"{entry:30}  {mark}{comment}".rstrip() + "\n", None)
+    return text
 
 
 def upgrade_params(text: str, earlier: Mapping[str, str], stock: str) -> tuple[str, list[str]]:

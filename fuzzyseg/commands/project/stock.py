@@ -2,20 +2,24 @@
 
 import hashlib
 import json
+import logging
+import re
 from importlib.metadata import version
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from fuzzyseg.commands.project.params_file import entry_texts
+from fuzzyseg.errors import InputError
 from fuzzyseg.store.freshness import LIBRARY, code_hash
 
 PARAMS = "params.yaml"
 PIPELINE = "dvc.yaml"
 MANIFEST = "fuzzyseg.json"
+DVC_CONFIG = ".dvc/config"
 ESSENTIAL = (PIPELINE, PARAMS, "flows/*.py", "tasks/*.py")
 SETTINGS = (
-    *(".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"),
+    *(".gitignore", ".dvcignore", DVC_CONFIG, ".dvc/.gitignore"),
     *("data/.gitignore", "data/.dvcignore"),
 )
 
@@ -29,6 +33,37 @@ class Manifest(BaseModel):
     """Git's ids of what each file held when it was copied, the latest first."""
     params: dict[str, str]
     """The text of each key of params.yaml."""
+
+
+def read_manifest(path: Path) -> Manifest:
+    """Refuses one from a later release, whose flows and results this one may not understand."""
+    try:
+        manifest = Manifest.model_validate_json(path.read_bytes())
+    except (OSError, ValidationError):
+        raise InputError(f"{path} is not as fuzzyseg wrote it. Restore it, or move it.") from None
+    if _release(manifest.version) > _release(installed := version("fuzzyseg")):
+        raise InputError(
+            f"The project is for fuzzyseg {manifest.version}, but {installed} is installed. "
+            f"Install {manifest.version} or later."
+        )
+    return manifest
+
+
+def check_release() -> None:
+    """Say if the project in the working directory was made with another fuzzyseg than this."""
+    if Path(MANIFEST).exists():
+        made, installed = read_manifest(Path(MANIFEST)), version("fuzzyseg")
+        if (made.version, made.library) != (installed, code_hash()):
+            logging.getLogger("fuzzyseg").warning(
+                "The project is for %s, and %s is installed, so its maps may differ from a "
+                "teammate's. `fuzzyseg init --upgrade .` brings it up to date.",
+                f"{'another build of ' * (made.version == installed)}fuzzyseg {made.version}",
+                installed,
+            )
+
+
+def _release(text: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", text)[:3]]
 
 
 def template() -> Path:

@@ -7,8 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from fuzzyseg.commands.project.creation import commit_files, record_python, require_git
 from fuzzyseg.commands.project.git import Git, GitError
 from fuzzyseg.commands.project.params_file import upgrade_params
@@ -19,6 +17,7 @@ from fuzzyseg.commands.project.stock import (
     SETTINGS,
     Manifest,
     blob_id,
+    read_manifest,
     stock_files,
     template,
     with_lf,
@@ -49,7 +48,8 @@ def upgrade_project(folder: Path) -> list[str]:
     if folder == template() or not all((folder / name).is_file() for name in (PIPELINE, PARAMS)):
         raise InputError(f"{folder} is not a project that `fuzzyseg init` made. Check the path.")
     git = Git(folder)
-    changes = list(_changes(git, _earlier(folder), stock_files()))
+    earlier = read_manifest(folder / MANIFEST if (folder / MANIFEST).exists() else FIRST_MANIFEST)
+    changes = list(_changes(git, earlier, stock_files()))
     names = [change.name for change in changes]
     present = [name for name in names if (folder / name).exists()]
     in_git = git.succeeds("rev-parse", "--verify", "HEAD")
@@ -66,14 +66,6 @@ def upgrade_project(folder: Path) -> list[str]:
         git("add", "--force", "--", *(name for name in names if name not in present), MANIFEST)
         notes.append("Nothing is committed, since you have uncommitted edits to these files.")
     return notes
-
-
-def _earlier(folder: Path) -> Manifest:
-    path = folder / MANIFEST if (folder / MANIFEST).exists() else FIRST_MANIFEST
-    try:
-        return Manifest.model_validate_json(path.read_bytes())
-    except (OSError, ValidationError):
-        raise InputError(f"{path} is not as fuzzyseg wrote it. Restore it, or move it.") from None
 
 
 def _changes(git: Git, earlier: Manifest, stock: dict[str, bytes]) -> Iterator[Change]:

@@ -117,13 +117,26 @@ class Summary:
         others += ", no scene found" * self.found_nothing
         return f"{len(self.mapped)} processed, {unchanged} unchanged{others}"
 
+    def caption(self) -> str:
+        """The headline and the latest scene, by which people recognise a recorded version."""
+        dated = [row.name for row in self.rows if row.date and row.classes]
+        return self.headline() + (f"; up to {dated[-1]}" if dated else "")
+
     def totals(self) -> dict[str, object]:
         """The few figures that DVC compares between versions."""
-        areas: Counter[str] = Counter()
-        unit = self.unit
-        for row in self.rows:
-            areas.update({f"class_{each['class']}": each[unit] for each in row.classes})
-        totals = {name: area if unit == "pixels" else rounded(area) for name, area in areas.items()}
         # Only satellite products can be cloudy, so other datasets do not list that status.
         counts = {s: self.counts[s] for s in STATUSES if self.counts[s] or s != "cloudy"}
-        return {"scenes": counts, unit: totals} | ({"found": 0} if self.found_nothing else {})
+        totals: dict[str, object] = {"scenes": counts, self.unit: self._areas(self.rows)}
+        # The sum over several dates counts the same ground several times.
+        if dates := {row.date for row in self.rows if row.date and row.classes}:
+            last = max(dates)
+            areas = self._areas([row for row in self.rows if row.date == last])
+            totals["latest"] = {"date": str(last), self.unit: areas}
+        return totals | ({"found": 0} if self.found_nothing else {})
+
+    def _areas(self, rows: Sequence[Row]) -> dict[str, float]:
+        areas: Counter[str] = Counter()
+        unit = self.unit
+        for row in rows:
+            areas.update({f"class_{each['class']}": each[unit] for each in row.classes})
+        return {name: area if unit == "pixels" else rounded(area) for name, area in areas.items()}
