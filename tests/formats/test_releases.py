@@ -12,11 +12,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fuzzyseg
 from fuzzyseg.params.loading import load_params, read_yaml
+from tests.formats.write import scene_of
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/scene.tif"))
-MODELS = [path for release in RELEASES for path in sorted(release.glob("*.model.json"))]
 
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+
+
+def each_file(pattern):
+    paths = [path for release in RELEASES for path in sorted(release.glob(pattern))]
+    return pytest.mark.parametrize("path", paths, ids=lambda p: f"{p.parent.name}/{p.name}")
 
 
 def labels_in(path):
@@ -37,34 +42,40 @@ def assert_holds(read, stored):
 
 
 def test_there_are_files_to_read():
-    assert RELEASES and MODELS
+    assert RELEASES
+    for release in RELEASES:
+        assert all(any(release.glob(name)) for name in ("*.model.json", "params.yaml", "*.zarr"))
 
 
-@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.name}")
+@each_file("*.model.json")
 def test_a_model_opens_whole_and_gives_its_labels(path):
-    model = fuzzyseg.Model.load(path)
-    assert_holds(json.loads(model.to_json()), json.loads(path.read_text()))
+    model, name = fuzzyseg.Model.load(path), path.name.removesuffix(".model.json")
+    assert_holds(json.loads(model.to_json()), json.loads(path.read_text("utf-8")))
 
-    stored = labels_in(path.with_name(path.name.replace("model.json", "labels.tif")))
-    assert set(np.unique(stored)) >= {1, 2, 3}
-    assert_array_equal(model.predict(path.with_name("scene.tif")).labels, stored)
-
-
-@each_release
-def test_parameters_open_whole(release):
-    path = release / "params.yaml"
-    assert_holds(load_params(path).model_dump(mode="json"), read_yaml(path))
+    stored = labels_in(path.with_name(f"{name}.labels.tif"))
+    assert len(set(np.unique(stored)) - {0}) >= 3
+    assert_array_equal(model.predict(scene_of(path.parent, name)).labels, stored)
 
 
-@each_release
-def test_a_store_opens_with_its_labels_and_place(release):
-    store = xarray.open_zarr(release / "result.zarr")
-    with rasterio.open(release / "labels.tif") as file:
-        assert_array_equal(store.labels, file.read(1))
+@each_file("*params.yaml")
+def test_parameters_open_whole(path):
+    params, stored = load_params(path), json.loads(json.dumps(read_yaml(path)))
+    project = {"project": params.project.model_dump(mode="json")}
+    assert_holds(params.model_dump(mode="json") | project, stored)
+
+
+@each_file("*result.zarr")
+def test_a_store_opens_with_its_labels_classes_and_place(path):
+    store, start = xarray.open_zarr(path), path.name.removesuffix("result.zarr")
+    legend = fuzzyseg.Model.load(path.with_name(f"{start}model.json")).legend
+    numbers = store.labels.attrs.get("class_numbers", range(1, len(store.labels.class_names) + 1))
+    with rasterio.open(path.with_name(f"{start}labels.tif")) as file:
+        assert_array_equal(np.array([0, *numbers])[store.labels], file.read(1))
         assert rasterio.CRS.from_wkt(store.spatial_ref.crs_wkt) == file.crs
         assert_allclose((store.x[0], store.y[0]), file.xy(0, 0))
-    assert store.labels.class_names == ["a", "b", "c"]
-    assert_allclose(store.confidence, store.memberships.max("class"), atol=1e-6)
+    assert store.labels.class_names == (list(legend.names) if start else ["a", "b", "c"])
+    if not start or "memberships" in store:
+        assert_allclose(store.confidence, store.memberships.max("class"), atol=1e-6)
 
 
 @each_release

@@ -3,8 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from fuzzyseg.cli import main
 from fuzzyseg.commands.project.creation import create_project
 from fuzzyseg.commands.project.stock import ESSENTIAL, MANIFEST, SETTINGS
+from fuzzyseg.commands.project.upgrade import upgrade_project
 from fuzzyseg.errors import InputError
 from fuzzyseg.params import Params
 from fuzzyseg.params.loading import load_params, read_yaml
@@ -72,3 +74,48 @@ def test_a_users_file_is_never_replaced(tmp_path, name):
     with pytest.raises(InputError, match=name):
         create_project(tmp_path)
     assert [path.read_text() for path in tmp_path.rglob("*") if path.is_file()] == ["mine"]
+
+
+def init(*arguments):
+    with pytest.raises(SystemExit) as end:
+        main(["init", *map(str, arguments)])
+    return end.value.code
+
+
+def test_options_become_committed_parameters_files_and_remotes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for suffix in ("shp", "dbf", "prj"):
+        Path(f"districts.{suffix}").write_text(suffix)
+    Path("field #1.csv").write_text("x,y,class\r\n")
+    given = "--scenes", "downloads", "--group-by", "month", "--area", "districts.shp|São: Félix"
+    given += "--zones", "districts.shp", "--examples", "field #1.csv", "--preset", "sar"
+    given += "--set", "input.dates=2024/..", "--set", "project.resources.workers=3"
+    assert init("maps", *given, "--git-remote", "team.git", "--dvc-remote", "our #maps") == 0
+
+    monkeypatch.chdir("maps")
+    params = load_params("params.yaml")
+    assert params.project.scenes == (tmp_path / "downloads").as_posix()
+    assert (params.project.group_by, params.project.resources.workers) == ("month", 3)
+    assert params.project.examples == ("inputs/field #1.csv",)
+    assert params.project.zones == "inputs/districts.shp"
+    assert (params.input.area, params.input.dates) == ("inputs/districts.shp|São: Félix", "2024/..")
+    assert params.features == load_params(preset="sar").features
+    assert "# or one composite for each month" in Path("params.yaml").read_text("utf-8")
+    assert Path("inputs/districts.dbf").read_text() == "dbf" and git("status", "--porcelain") == ""
+    assert git("remote", "get-url", "origin").strip() == (tmp_path / "team.git").as_posix()
+    assert f"remote.shared.url={tmp_path / 'our #maps'}" in dvc("config", "--list", "--project")
+    assert upgrade_project(Path()) == []
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "named"),
+    [
+        ("--scenes", "https://stac.example/v1/search?token=abc", "password or a token"),
+        ("--dvc-remote", "webdav://me:abc@files.example/maps", "password or a token"),
+        ("--zones", "missing.gpkg", "missing.gpkg does not exist"),
+        ("--group-by", "week", "project.group_by"),
+    ],
+)
+def test_a_mistake_makes_no_project(tmp_path, capsys, option, value, named):
+    assert init(tmp_path / "maps", option, value) == 2
+    assert named in capsys.readouterr().err and not (tmp_path / "maps").exists()

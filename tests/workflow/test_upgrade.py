@@ -4,8 +4,10 @@ The archive holds that project's git bundle, its scene, and DVC's cache of the o
 `python -m flows.reprocess --record` recorded.
 """
 
+import logging
 import shutil
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -13,12 +15,12 @@ from numpy.testing import assert_array_equal
 
 from fuzzyseg.cli import main
 from fuzzyseg.commands.project.params_file import entry_texts, upgrade_params
-from fuzzyseg.commands.project.stock import PARAMS, stock_files
+from fuzzyseg.commands.project.stock import MANIFEST, PARAMS, check_release, stock_files
 from fuzzyseg.commands.project.upgrade import upgrade_project
 from fuzzyseg.errors import InputError
 from fuzzyseg.params.loading import load_params
 from tests.workflow.scenes import labels_in
-from tests.workflow.shell import commit_all, git, shell
+from tests.workflow.shell import attempt, commit_all, git, shell
 
 OUT, SCENE = Path("data/dataset"), "2024-05-01"
 
@@ -140,3 +142,20 @@ def test_what_is_no_project_or_no_yaml_is_refused_untouched(released, tmp_path):
     with pytest.raises(InputError, match=PARAMS):
         upgrade_project(released)
     assert git("status", "--porcelain") == " M params.yaml\n"
+
+
+def test_flows_notice_another_release_and_a_later_project_is_not_downgraded(project, monkeypatch):
+    warnings = []
+    monkeypatch.setattr(logging.getLogger("fuzzyseg"), "filters", [warnings.append])
+    check_release()
+    assert not warnings
+
+    edit(MANIFEST, f'"version": "{version("fuzzyseg")}"', '"version": "0.0.9"')
+    check_release()
+    assert "init --upgrade" in warnings[0].getMessage()
+
+    edit(MANIFEST, "0.0.9", "0.100.0")
+    with pytest.raises(InputError, match=r"Install 0\.100\.0"):
+        upgrade_project(project)
+    done = attempt(sys.executable, "-m", "flows.fingerprint")
+    assert done.returncode == 2 and "Install 0.100.0" in done.stderr

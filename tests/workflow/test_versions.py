@@ -1,11 +1,16 @@
 import json
 import shutil
 import sys
+from datetime import datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from fuzzyseg.commands.reprocess import ReprocessRequest
+from fuzzyseg.commands.reprocess import reprocess as reprocess_folder
 from fuzzyseg.errors import InputError
+from fuzzyseg.params.loading import load_params
 from tests.workflow.scenes import add_scene, table_in
 from tests.workflow.shell import attempt, commit_all, dvc, git, set_params, shell
 
@@ -126,3 +131,43 @@ def test_versions_go_to_whichever_remote_the_workspace_names(project, tmp_path, 
     assert f"{name} is not pushed" in warnings[0].getMessage()
     with pytest.raises(InputError, match="neither DVC's cache nor"):
         tasks.restore_version(name, str(OUT))
+
+
+def test_a_fresh_clone_restores_a_version_by_its_date(reprocess, project, tmp_path, monkeypatch):
+    from tasks import versions as tasks
+
+    # Nothing is committed or pushed by hand.
+    git("init", "--bare", tmp_path / "origin")
+    git("remote", "add", "origin", tmp_path / "origin")
+    dvc("remote", "add", "--default", "shared", tmp_path / "remote")
+    Path("data/scenes/a.tif").rename("data/scenes/2024-05-01.tif")
+    for month, name in ((5, "2024-05-01"), (6, "2024-06-01")):
+        add_scene(Path(f"data/scenes/{name}.tif"), seed=month)
+        now = datetime(2024, month, 30, 23, 59, 59)
+        monkeypatch.setattr(tasks, "datetime", SimpleNamespace(now=lambda _, now=now: now))
+        reprocess(push=True)
+    totals = json.loads((OUT / "totals.json").read_text())
+    assert totals["latest"]["date"] == "2024-06-01"
+    assert 2 * sum(totals["latest"]["hectares"].values()) == pytest.approx(
+        sum(totals["hectares"].values())
+    )
+
+    git("clone", tmp_path / "origin", tmp_path / "clone")
+    monkeypatch.chdir(tmp_path / "clone")
+    shell(sys.executable, "-m", "flows.restore", "2024-05")
+    assert set(table_in(OUT)) == {"2024-05-01"}
+    report = OUT / "2024-05-01/report.html"
+    assert report.read_bytes() == (project / report).read_bytes()
+    assert tasks.list_versions() == {
+        "dataset-20240530-235959": "1 processed, 0 unchanged; up to 2024-05-01",
+        (last := "dataset-20240630-235959"): "1 processed, 1 unchanged; up to 2024-06-01",
+    }
+    assert {tasks.find_version(each) for each in ("latest", "2024", "2024-06-30")} == {last}
+    for wanted in ("2024-05-29", "June"):
+        with pytest.raises(InputError, match="The first is dataset-20240530"):
+            tasks.find_version(wanted)
+
+    # The restored report is known as ours, so the scene can be mapped again.
+    Path("data/scenes").mkdir()
+    add_scene(Path("data/scenes/2024-05-01.tif"), seed=9)
+    assert reprocess_folder(ReprocessRequest("data/scenes", OUT, load_params("params.yaml"))).mapped
