@@ -104,9 +104,13 @@ class DiskFolder(Folder):
 
     def write(self, name: str, content: bytes) -> None:
         # Unique, because a cluster may run one task twice at once.
-        partial = self._made() / f"{uuid.uuid4().hex}.partial"
-        partial.write_bytes(content)
-        partial.replace(self.path / name)
+        unfinished = self._made() / f"{uuid.uuid4().hex}.partial"
+        try:
+            unfinished.write_bytes(content)
+            unfinished.replace(self.path / name)
+        except BaseException:
+            unfinished.unlink(missing_ok=True)
+            raise
 
     def remove(self, name: str) -> None:
         path = self.path / name

@@ -43,7 +43,7 @@ def _lock(folder: DiskFolder, busy: str) -> Iterator[Confirm]:
     except Timeout:
         raise Busy(busy) from None
     with held:
-        yield bool
+        yield lambda: None  # Nothing can take a lock away from a living process.
 
 
 @dataclass(frozen=True)

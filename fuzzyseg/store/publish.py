@@ -64,10 +64,10 @@ class Outputs:
             # A folder cannot take another's place, so the store is absent for an instant.
             overwritten = earlier.intersection(names) - {RECORD, RESULT}
             self.folder.copy(overwritten, retired)
-            for name in sorted(earlier - overwritten, key=_finality, reverse=True):
+            for name in sorted(earlier - overwritten, key=_arrival, reverse=True):
                 self.folder.move(name, retired)
                 undo.callback(retired.move, name, self.folder)
-            for name in sorted(names, key=_finality):
+            for name in sorted(names, key=_arrival):
                 staged.move(name, self.folder)
                 if name in overwritten:
                     undo.callback(retired.move, name, self.folder)
@@ -143,6 +143,7 @@ def is_signed(folder: Folder, name: str) -> bool:
     return False
 
 
-def _finality(name: str) -> tuple[bool, bool, bool, str]:
+def _arrival(name: str) -> tuple[bool, bool, bool, str]:
+    """The order of arrival: the store, the other files, the map, and last `run.json`."""
     is_map = name.startswith("labels.") and not name.endswith(SIDECAR)
     return name == RECORD, is_map, name != RESULT, name

@@ -8,6 +8,7 @@ import pytest
 from fuzzyseg.chain import disk
 from fuzzyseg.chain.run import open_run, run
 from fuzzyseg.errors import InputError
+from fuzzyseg.store.folders import folder_at
 from fuzzyseg.store.locking import Busy
 from tests.jobs.scenes import contents, request, write_scene
 
@@ -133,3 +134,10 @@ def test_a_model_with_other_bands_is_refused(scene, out, tmp_path):
         run(request(scene, out, model=tmp_path / "three" / "model.json"))
 
     assert not out.exists()
+
+
+def test_a_write_that_fails_leaves_no_file_for_dvc_to_record(tmp_path):
+    (tmp_path / "summary.csv").mkdir()
+    with pytest.raises(OSError):
+        folder_at(tmp_path).write("summary.csv", b"scene")
+    assert [path.name for path in tmp_path.iterdir()] == ["summary.csv"]

@@ -50,10 +50,9 @@ def test_a_schedule_picks_up_new_scenes_and_starts_again_after_a_kill(project, t
         ran = [run for run in api.find("flow_runs") if run["run_count"]]
         ran.sort(key=lambda run: run["start_time"])
         # Each start asks for one run at once, and the schedule for the others.
-        api.wait_for(
-            lambda: any(r["auto_scheduled"] and r["run_count"] for r in api.find("flow_runs"))
-        )
-        assert len(ran) >= 2 and sum(not r["auto_scheduled"] for r in api.find("flow_runs")) == 2
+        runs = partial(api.find, "flow_runs")
+        api.wait_for(lambda: any(run["auto_scheduled"] and run["run_count"] for run in runs()))
+        assert len(ran) >= 2 and sum(not run["auto_scheduled"] for run in runs()) == 2
         assert ran[0]["state_type"] == "CRASHED"
         assert all(one["end_time"] <= then["start_time"] for one, then in pairwise(ran))
 
