@@ -62,6 +62,7 @@ SETTINGS = {
     "monthly": {"input.composite": "monthly"},
     "matched": {},
     "examples-named": {},
+    "examples-radar": {},
     "examples-numbered": {"output.memberships": True},
 }
 OTHER_PARAMS = {
@@ -131,7 +132,8 @@ def write_scenes(folder: Path) -> None:
     with_gaps[1, 10:14], with_gaps[2, 20, 20] = np.nan, 1e9
     write("gaps", with_gaps, (*names, "empty"))
     write("units", np.concatenate([bands[:3] / 1e4, bands[3:]]), (*names[:3], "elevation"))
-    write("radar", (bands[2:] / 1e4) ** 2, ("VV", "VH"))
+    for name in ("radar", "examples-radar"):
+        write(name, 10 ** (bands[2:] / 1000 - 4), ("VV", "VH"))
     write("matched", 0.7 * bands + 500, names)
     downloads.cogs(folder / "product.scene", hidden=downloads.cloud())
     for day, left in (("20230701", 0), ("20230801", 24)):
@@ -151,7 +153,7 @@ def write_examples(truth: Path, scratch: Path) -> dict[str, Path]:
         rows = "".join(f"{row},{column},{titles[at]}\n" for row, column, at in points)
         files[f"examples-{name}"] = scratch / f"{name}.csv"
         files[f"examples-{name}"].write_text(f"row,column,class\n{rows}")
-    return files
+    return files | {"examples-radar": files["examples-named"]}
 
 
 def uncovered(folder: Path) -> list[str]:
