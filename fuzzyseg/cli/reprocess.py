@@ -73,9 +73,9 @@ def reprocess(
     refit = refit or bool(previous and not per_scene)
     command = options.command_from(classes=classes, method=method)
     fitting = model, previous, refit, per_scene, examples
-    order = ReprocessRequest(scenes, out, chosen, resources, *fitting, zones, group_by, command)
+    request = ReprocessRequest(scenes, out, chosen, resources, *fitting, zones, group_by, command)
     with progress_bar() as progress:
-        summary = reprocess(order, progress)
+        summary = reprocess(request, progress)
     _print_summary(summary, out)
     raise Exit(1 if summary.counts["failed"] else 0)
 

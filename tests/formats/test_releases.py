@@ -68,12 +68,12 @@ def test_parameters_open_whole(path):
 def test_a_store_opens_with_its_labels_classes_and_place(path):
     store, start = xarray.open_zarr(path), path.name.removesuffix("result.zarr")
     legend = fuzzyseg.Model.load(path.with_name(f"{start}model.json")).legend
-    numbers = store.labels.attrs.get("class_numbers", range(1, len(store.labels.class_names) + 1))
     with rasterio.open(path.with_name(f"{start}labels.tif")) as file:
-        assert_array_equal(np.array([0, *numbers])[store.labels], file.read(1))
+        assert_array_equal(store.labels, file.read(1))
         assert rasterio.CRS.from_wkt(store.spatial_ref.crs_wkt) == file.crs
         assert_allclose((store.x[0], store.y[0]), file.xy(0, 0))
     assert store.labels.class_names == (list(legend.names) if start else ["a", "b", "c"])
+    assert list(store.labels.attrs.get("class_numbers", (1, 2, 3))) == list(legend.numbers)
     if not start or "memberships" in store:
         assert_allclose(store.confidence, store.memberships.max("class"), atol=1e-6)
 

@@ -132,8 +132,9 @@ def write_scenes(folder: Path) -> None:
     with_gaps[1, 10:14], with_gaps[2, 20, 20] = np.nan, 1e9
     write("gaps", with_gaps, (*names, "empty"))
     write("units", np.concatenate([bands[:3] / 1e4, bands[3:]]), (*names[:3], "elevation"))
+    speckle = np.random.default_rng(0).gamma(1, size=bands[2:].shape).astype("f4")
     for name in ("radar", "examples-radar"):
-        write(name, 10 ** (bands[2:] / 1000 - 4), ("VV", "VH"))
+        write(name, 10 ** (bands[2:] / 1000 - 4) * speckle, ("VV", "VH"))
     write("matched", 0.7 * bands + 500, names)
     downloads.cogs(folder / "product.scene", hidden=downloads.cloud())
     for day, left in (("20230701", 0), ("20230801", 24)):

@@ -128,7 +128,7 @@ def test_versions_go_to_whichever_remote_the_workspace_names(project, tmp_path, 
     monkeypatch.setattr(tasks.logger, "filters", [warnings.append])
     tasks.push_versions.fn()
     assert git("for-each-ref", tasks.SENT) == marks
-    assert f"{name} is not pushed" in warnings[0].getMessage()
+    assert f"{name} is not pushed" in warnings[-1].getMessage()
     with pytest.raises(InputError, match="neither DVC's cache nor"):
         tasks.restore_version(name, str(OUT))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fuzzyseg.commands.reprocess.order import ReprocessRequest
+from fuzzyseg.commands.reprocess.request import ReprocessRequest
 from fuzzyseg.errors import InputError
 from fuzzyseg.examples.examples import Examples
 from fuzzyseg.examples.learner import Learner
@@ -20,15 +20,17 @@ from fuzzyseg.mosaic import Mosaic
 class DatasetExamples:
     """The examples on each grid that has been asked about."""
 
-    order: ReprocessRequest
+    request: ReprocessRequest
     executor: Executor
     _by_grid: dict[str, Examples | InputError] = field(default_factory=dict)
 
     def lie_on(self, mosaic: Mosaic) -> bool:
-        grid, order = mosaic.grid, self.order
+        grid, request = mosaic.grid, self.request
         if repr(grid) not in self._by_grid:
             try:
-                found = read_examples(order.examples, grid, order.params.evaluate, self.executor)
+                found = read_examples(
+                    request.examples, grid, request.params.evaluate, self.executor
+                )
                 self._by_grid[repr(grid)] = found
             except InputError as error:  # A raster of examples is refused by scenes far from it.
                 self._by_grid[repr(grid)] = error
@@ -52,7 +54,7 @@ class DatasetExamples:
                     f"{own.name} gives pixels rather than places, so nothing says which scene they "
                     "are of. Run that scene with --examples, and pass its model.json as --model."
                 )
-        learner = Learner.open(mosaics, self.order.params, self.executor)
+        learner = Learner.open(mosaics, self.request.params, self.executor)
         return learner.fit(*examples, executor=self.executor)
 
 

@@ -8,13 +8,15 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from fuzzyseg.errors import InputError, NoItem
+from fuzzyseg.errors import InputError, NoItem, NoValidPixel
 from fuzzyseg.io import is_scene
 from fuzzyseg.io.dates import DAY_FORMS, date_in
 from fuzzyseg.io.listing import is_zarr, natural_order
 from fuzzyseg.io.locations import is_url, reading, with_slashes
+from fuzzyseg.io.mosaic.quality import Screened
+from fuzzyseg.io.mosaic.views import causes_of_no_data
 from fuzzyseg.io.open import DEFAULTS, open_mosaic, open_products
-from fuzzyseg.io.products import Acquisition, find_acquisitions
+from fuzzyseg.io.products import Acquisition, NoClearPixel, find_acquisitions
 from fuzzyseg.io.products.files import ProductFile
 from fuzzyseg.io.products.find import without_repeats
 from fuzzyseg.io.products.recognise import recognise
@@ -23,7 +25,7 @@ from fuzzyseg.io.remote import filesystem
 from fuzzyseg.model import FittedModel
 from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.params.input import InputParams
-from fuzzyseg.store.hashing import fingerprint, stamp
+from fuzzyseg.store.hashing import fingerprint, for_each, stamp
 
 # Those that can change the pixels or their place: world files, headers, masks and GDAL's own.
 SIDECAR = re.compile(r"(.+?)\.(aux\.xml|msk|hdr|prj|wld|\w\ww|(?:tif|jpg|png)w)", re.IGNORECASE)
@@ -88,11 +90,16 @@ class Scene:
         Only one of an item's assets is asked for its ETag, since a search may list thousands of
         items, and many servers give none.
         """
+        items = [
+            (item, urls)
+            for item in (part.acquisition for part in self.parts if part.acquisition)
+            if (urls := [url for url in item.sources if url.startswith(("http://", "https://"))])
+        ]
+        tags = for_each(stamp, [urls[0] for _, urls in items])
         stamps: dict[str, str] = {}
-        for item in (part.acquisition for part in self.parts if part.acquisition):
-            if urls := [url for url in item.sources if url.startswith(("http://", "https://"))]:
-                scalings = [layer.scalings for layer in item.layers.values()]
-                stamps |= dict.fromkeys(urls, fingerprint(item.version, scalings, stamp(urls[0])))
+        for item, urls in items:
+            scalings = [layer.scalings for layer in item.layers.values()]
+            stamps |= dict.fromkeys(urls, fingerprint(item.version, scalings, tags[urls[0]]))
         return stamps
 
     def products(self, params: InputParams) -> list[Acquisition]:
@@ -105,6 +112,14 @@ class Scene:
         if params.combine != "auto":
             return []
         return find_acquisitions([self.location], params).acquisitions
+
+    def is_all_cloud(self, error: Exception, params: InputParams) -> bool:
+        """Whether that is why mapping it failed. A blank file with no mask is a mistake."""
+        if isinstance(error, NoValidPixel):  # A product may be clear only outside the area.
+            return bool(self.products(params)) or Screened.leaves_out in causes_of_no_data(
+                self.open(params)
+            )
+        return isinstance(error, NoClearPixel)
 
     def open(self, params: InputParams, model: FittedModel | None = None) -> Mosaic:
         if any(part.acquisition for part in self.parts):

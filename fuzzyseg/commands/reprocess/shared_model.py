@@ -1,8 +1,8 @@
 """One model for all the scenes, so that a class number means the same in each."""
 
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 
@@ -10,10 +10,11 @@ from fuzzyseg.chain.memory import plan_fit, reserved_for
 from fuzzyseg.chain.request import Inputs, open_for_refit
 from fuzzyseg.commands.reprocess.dates import date_in
 from fuzzyseg.commands.reprocess.learning import DatasetExamples
-from fuzzyseg.commands.reprocess.order import ReprocessRequest
+from fuzzyseg.commands.reprocess.request import ReprocessRequest
 from fuzzyseg.commands.reprocess.scenes import Scene
 from fuzzyseg.errors import InputError
-from fuzzyseg.execute.executor import Executor
+from fuzzyseg.execute.executor import Executor, Progress
+from fuzzyseg.execute.planning import count_workers
 from fuzzyseg.fitting.adapt import SampledScene, adapt, check_drift
 from fuzzyseg.fitting.match_together import match_together, most_typical_first
 from fuzzyseg.fitting.sampling import draw_sample
@@ -32,25 +33,56 @@ MOST_SCENES = 16
 logger = logging.getLogger("fuzzyseg")
 
 
-def choose_scenes(
+@dataclass(frozen=True)
+class SharedFit:
+    model: FittedModel | None
+    """None if no scene could be fitted on."""
+    fitted_on: list[str]
+    problems: dict[str, Exception]
+    """Why scenes could not be read, by their entries."""
+
+
+def fit_shared_model(
     scenes: Sequence[Scene],
-    order: ReprocessRequest,
+    request: ReprocessRequest,
+    previous: FittedModel | None,
+    progress: Progress,
+) -> SharedFit:
+    executor = Executor(count_workers(request.resources), progress)
+    examples = DatasetExamples(request, executor) if request.examples else None
+    mosaics, problems = _choose_scenes(scenes, request, executor, previous, examples)
+    if not mosaics:
+        if examples:
+            examples.refuse_if_unused()
+        return SharedFit(None, [], problems)
+    # A tile unlike the others may hold the only examples of a class.
+    is_one_place = len({repr(mosaic.grid) for mosaic in mosaics.values()}) == 1
+    if not request.refit and (is_one_place or not examples):
+        mosaics = _without_odd_scenes(mosaics, request, executor)
+    logger.info("Fitting the shared model on %d scene(s).", len(mosaics))
+    model = _fit_across(list(mosaics.values()), previous, request, executor, examples)
+    return SharedFit(model.named(request.params), sorted(mosaics), problems)
+
+
+def _choose_scenes(
+    scenes: Sequence[Scene],
+    request: ReprocessRequest,
     executor: Executor,
     previous: FittedModel | None,
-    is_wanted: Callable[[Mosaic], bool] = bool,
+    examples: DatasetExamples | None,
 ) -> tuple[dict[str, Mosaic], dict[str, Exception]]:
-    """Readable scenes with the commonest bands, spread over time; and what ails any others."""
+    """Readable scenes with the commonest bands, spread over time; and why others cannot be read."""
     by_date = sorted(scenes, key=lambda scene: scene.date or date_in([scene.entry]) or date.max)
     groups: list[dict[str, Mosaic]] = []
     problems = {}
     for scene in _spread_out(by_date):
         try:
-            mosaic = open_for_refit(partial(scene.open, order.params.input), previous)
-            if not is_wanted(mosaic):
+            mosaic = open_for_refit(partial(scene.open, request.params.input), previous)
+            if examples and not examples.lie_on(mosaic):
                 continue
             # The end of a file is what an unfinished copy lacks.
             mosaic.read(Box(*(slice(n - 1, n) for n in mosaic.grid.shape)))
-            draw_sample([mosaic], order.params.seed, NO_REACH, executor)
+            draw_sample([mosaic], request.params.seed, NO_REACH, executor)
         except Unreachable:
             raise
         except Exception as error:
@@ -59,10 +91,6 @@ def choose_scenes(
         if len(_add_to_group(groups, scene.entry, mosaic)) == MOST_SCENES:
             break
     return max(groups, key=len, default={}), problems
-
-
-def describe_error(error: Exception) -> str:
-    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
 
 
 def _add_to_group(groups: list[dict[str, Mosaic]], name: str, mosaic: Mosaic) -> dict[str, Mosaic]:
@@ -77,8 +105,8 @@ def _add_to_group(groups: list[dict[str, Mosaic]], name: str, mosaic: Mosaic) ->
     return groups[-1]
 
 
-def without_odd_scenes(
-    mosaics: dict[str, Mosaic], order: ReprocessRequest, executor: Executor
+def _without_odd_scenes(
+    mosaics: dict[str, Mosaic], request: ReprocessRequest, executor: Executor
 ) -> dict[str, Mosaic]:
     """Leave out a few that drift from a model of the most typical half.
 
@@ -87,16 +115,16 @@ def without_odd_scenes(
     """
     if len(mosaics) < 3:
         return mosaics
-    typical_first = most_typical_first(list(mosaics.values()), order.params.seed, executor)
+    typical_first = most_typical_first(list(mosaics.values()), request.params.seed, executor)
     ranked = [list(mosaics)[at] for at in typical_first]
     half = len(ranked) // 2 + 1
     try:
-        model = fit_across([mosaics[name] for name in ranked[:half]], None, order, executor)
+        model = _fit_across([mosaics[name] for name in ranked[:half]], None, request, executor)
     except InputError:  # Blank scenes can be the typical ones.
         return mosaics
 
     def drifts(name: str) -> bool:
-        scene = SampledScene.draw(model, mosaics[name], order.params, executor)
+        scene = SampledScene.draw(model, mosaics[name], request.params, executor)
         return bool(check_drift(adapt(model, scene), scene.sample)["drifted"])
 
     odd = list(filter(drifts, ranked[half:]))
@@ -106,17 +134,17 @@ def without_odd_scenes(
     return {name: mosaic for name, mosaic in mosaics.items() if name not in odd}
 
 
-def fit_across(
+def _fit_across(
     mosaics: Sequence[Mosaic],
     previous: FittedModel | None,
-    order: ReprocessRequest,
+    request: ReprocessRequest,
     executor: Executor,
     examples: DatasetExamples | None = None,
 ) -> FittedModel:
-    inputs = Inputs(max(mosaics, key=lambda mosaic: mosaic.grid.size), order.params)
-    plan = plan_fit(inputs, order.resources, reserved_for(inputs, order.out), len(mosaics))
+    inputs = Inputs(max(mosaics, key=lambda mosaic: mosaic.grid.size), request.params)
+    plan = plan_fit(inputs, request.resources, reserved_for(inputs, request.out), len(mosaics))
     executor = replace(executor, workers=plan.workers)
-    mosaics, reference = match_together(mosaics, order.params, executor, previous)
+    mosaics, reference = match_together(mosaics, request.params, executor, previous)
     # The first sets the size of the patches, which a small one would cramp.
     largest_first = sorted(mosaics, key=lambda mosaic: -mosaic.grid.size)
     if examples:
@@ -124,8 +152,8 @@ def fit_across(
         for note in model.notes:
             logger.warning(note)
     else:
-        training = Training.start(largest_first, order.params, executor).denoise().normalise()
-        model = training.fit(Backend(order.resources.device), previous)
+        training = Training.start(largest_first, request.params, executor).denoise().normalise()
+        model = training.fit(Backend(request.resources.device), previous)
     return model.model_copy(update={"reference": reference})
 
 
