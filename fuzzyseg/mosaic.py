@@ -110,8 +110,6 @@ class Mosaic(ABC):
     """The bytes that one read may hold on its way, whatever the size of its box."""
     quantity: Quantity | None = None
     """What calibrated values measure. None for uncalibrated imagery, and where nothing tells."""
-    leaves_out: str | None = None
-    """Which pixels it takes from its parts, if any, for the sentence on what was not mapped."""
     band_aliases: Mapping[str, str] = {}
     """Other names of bands. A satellite product's `band_names` are the common ones (`red`, `nir`),
     and its own are found here: `{"B04": "red"}`."""

@@ -11,8 +11,9 @@ from typing import Any
 
 from fuzzyseg.errors import InputError
 from fuzzyseg.evaluate import Truth, open_truth
+from fuzzyseg.evaluate.truth import PointTruth
 from fuzzyseg.examples.examples import Examples
-from fuzzyseg.examples.reading import as_list, read_examples
+from fuzzyseg.examples.reading import as_list, paths_among, read_examples
 from fuzzyseg.execute.executor import Executor
 from fuzzyseg.geometry.grid import Spacing
 from fuzzyseg.io import as_mosaic
@@ -102,6 +103,13 @@ class Request:
             each.places_in(mosaic)  # Refuses other bands.
         truth = open_truth(self.truth, mosaic.grid, evaluate, executor) if self.truth else None
         examples = self._read_examples(mosaic, executor)
+        if isinstance(truth, PointTruth) and truth.strata:
+            sample = os.path.realpath(str(self.truth))
+            if sample in map(os.path.realpath, paths_among(self.examples)):
+                raise InputError(
+                    f"{truth.source} is the accuracy sample, and a map that has learnt its points "
+                    "would score too well on them. Leave it out of --examples."
+                )
         zones = None
         if self.zones is not None:
             from fuzzyseg.zones.reading import open_zones

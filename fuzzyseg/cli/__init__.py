@@ -6,12 +6,13 @@ from typing import Annotated
 
 import typer
 
-from fuzzyseg.cli import change, compare, evaluate, init, label, reprocess, run
+from fuzzyseg.cli import change, check, compare, evaluate, init, label, reprocess, run
 from fuzzyseg.process import as_command
 
 COMMANDS = (
     run.run,
     label.label,
+    check.check,
     evaluate.evaluate,
     compare.compare,
     change.change,

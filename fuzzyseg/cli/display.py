@@ -1,5 +1,6 @@
 """Progress on standard error, and results on standard output."""
 
+import shlex
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -94,9 +95,11 @@ def print_summary(metrics: Mapping[str, Any], out: str) -> None:
     if known:
         echo(f"Against the truth: {', '.join(known)}")
     if adjusted := metrics.get("adjusted_areas"):
-        _print_adjusted(adjusted)
+        print_adjusted(adjusted)
     if not is_checked(metrics):
         echo(UNCHECKED)
+    elif "accuracy" not in metrics and "hectares" in metrics and "://" not in out:
+        echo(f"For hectares with 95% intervals: {shlex.join(['fuzzyseg', 'check', out])}")
     echo(f"Results are in {out}")
 
 
@@ -121,15 +124,9 @@ def _print_transitions(transitions: Mapping[str, Any]) -> None:
         echo("No pixel changed its class.")
 
 
-def _print_adjusted(adjusted: Mapping[str, Any]) -> None:
-    from fuzzyseg.geometry.area import area_texts
+def print_adjusted(adjusted: Mapping[str, Any]) -> None:
+    from fuzzyseg.evaluate.adjusted import area_table
 
     accuracy = "{accuracy:.4f} ± {accuracy_margin:.4f}".format_map(adjusted)
     echo(f"Adjusted for the map's errors, with 95% intervals: accuracy {accuracy}")
-    classes = adjusted["classes"]
-    texts = area_texts([entry[key] for entry in classes for key in ("area", "margin")])
-    rows = [
-        [entry["name"], area, f"± {margin}"]
-        for entry, area, margin in zip(classes, texts[::2], texts[1::2], strict=True)
-    ]
-    print_table([["true class", adjusted["unit"], ""], *rows])
+    print_table(area_table(adjusted))

@@ -1,6 +1,7 @@
 """Error-adjusted areas from a stratified random sample (Olofsson et al. 2014)."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,12 +9,15 @@ from typing import Any
 import numpy as np
 
 from fuzzyseg.errors import InputError
+from fuzzyseg.geometry.area import area_texts
 from fuzzyseg.spreadsheet import decimal_mark, parse_number
 
 logger = logging.getLogger("fuzzyseg")
 
 UNITS = ("hectares", "millilitres", "pixels")
 Z_95 = 1.96
+NEGLIGIBLE = 0.001
+"""A stratum below this share of the map may go with one point, if no other was drawn."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class Strata:
             np.array([parse_number(cell, decimal) for cell in columns[name]], float)[checked]
             for name in ("stratum", "strata", unit)
         )
+        if not checked.any():
+            return None
         _, first, members, counts = np.unique(stratum, True, True, True)
         if (
             not np.allclose(sizes, sizes[first][members])
@@ -51,7 +57,11 @@ class Strata:
                 f"The rows of {source} disagree about their strata. Keep the points of one run, "
                 f"with the columns stratum, strata and {unit} as it wrote them."
             )
-        if len(counts) != strata[0] or counts.min() < 2:
+        # A class of a single pixel has one point, which tells all there is to know of it.
+        drawn = Counter(parse_number(cell, decimal) for cell in columns["stratum"])
+        is_whole = np.array([drawn[each] == 1 for each in stratum[first]])
+        is_whole &= sizes[first] < NEGLIGIBLE * sizes[first].sum()
+        if len(counts) != strata[0] or ((counts < 2) & ~is_whole).any():
             logger.warning(
                 "Error-adjusted areas need two checked points in each stratum. Fill in more of %s.",
                 source,
@@ -63,29 +73,44 @@ class Strata:
         """The area over which something holds, and its 95% margin, from a boolean per point."""
         checked = np.bincount(self.members)
         shares = np.bincount(self.members, holds) / checked
-        variance = self.sizes**2 @ (shares * (1 - shares) / (checked - 1))
+        variance = self.sizes**2 @ (shares * (1 - shares) / np.maximum(checked - 1, 1))
         return float(self.sizes @ shares), float(Z_95 * np.sqrt(variance))
+
+    def areas(self, codes: np.ndarray, names: Sequence[str]) -> dict[str, Any]:
+        """From each point's true class, counted from 1. They do not depend on the map."""
+        classes = []
+        for code, name in enumerate(names, 1):
+            (area, margin), points = self.estimate(codes == code), int(np.sum(codes == code))
+            classes.append({"name": name, "area": area, "margin": margin, "points": points})
+        return {"unit": self.unit, "classes": classes}
+
+    def caveat(self, areas: Mapping[str, Any]) -> str | None:
+        if all(entry["margin"] for entry in areas["classes"]):
+            return None
+        fewest = np.bincount(self.members).min()
+        return (
+            "An interval of ± 0 says only that no checked point showed a mistake. With "
+            f"{fewest} points, up to {1 - 0.05 ** (1 / fewest):.0%} of a class can be wrong unseen."
+        )
 
 
 def adjusted_areas(
     strata: Strata, codes: np.ndarray, mapped: np.ndarray, names: Sequence[str]
 ) -> dict[str, Any]:
-    """From each point's true class, and the map's in the same codes."""
+    """With the map's accuracy, from its class at each point in the same codes as the truth."""
+    areas, total = strata.areas(codes, names), float(strata.sizes.sum())
+    if caveat := strata.caveat(areas):
+        logger.warning(caveat)
     correct, margin = strata.estimate(codes == mapped)
-    total = float(strata.sizes.sum())
-    estimates = [strata.estimate(codes == code) for code in range(1, len(names) + 1)]
-    if not all(margin for _, margin in estimates):
-        fewest = np.bincount(strata.members).min()
-        logger.warning(
-            "An interval of ± 0 says only that no checked point showed a mistake. With "
-            f"{fewest} points, up to {1 - 0.05 ** (1 / fewest):.0%} of a class can be wrong unseen."
-        )
-    return {
-        "unit": strata.unit,
-        "accuracy": correct / total,
-        "accuracy_margin": margin / total,
-        "classes": [
-            {"name": name, "area": area, "margin": margin}
-            for name, (area, margin) in zip(names, estimates, strict=True)
-        ],
-    }
+    return areas | {"accuracy": correct / total, "accuracy_margin": margin / total}
+
+
+def area_table(areas: Mapping[str, Any]) -> list[list[str]]:
+    """A header and a row for each true class, as text."""
+    classes = areas["classes"]
+    texts = area_texts([entry[key] for entry in classes for key in ("area", "margin")])
+    rows = zip(classes, texts[::2], texts[1::2], strict=True)
+    return [
+        ["true class", areas["unit"], ""],
+        *([entry["name"], area, f"± {margin}"] for entry, area, margin in rows),
+    ]

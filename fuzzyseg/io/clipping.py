@@ -31,7 +31,6 @@ def clipped(mosaic: Mosaic, area: str) -> Mosaic:
             "and its CRS."
         )
     masked = Masked(mosaic, layer)
-    masked.leaves_out = "outside the area"
     if len(layer.geometries) > 1 and not conditions_in(area):
         name = PurePath(layer.name).name
         masked.own_notes = (

@@ -16,6 +16,7 @@ from fuzzyseg.commands.label.examples_file import Rows
 from fuzzyseg.commands.label.live_map import APPROXIMATE
 from fuzzyseg.commands.label.pictures import TILE
 from fuzzyseg.commands.label.session import Fitted, Session
+from fuzzyseg.evaluate.adjusted import area_table
 from fuzzyseg.evaluate.fields import as_number
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.redaction import redact
@@ -72,6 +73,8 @@ def describe_map(fitted: Fitted, session: Session, arguments: Sequence[str]) -> 
     if session.editor.is_accuracy_sample:
         sample = Path(session.editor.file.location)
         words = ["evaluate", str(sample.with_name("labels.tif")), str(sample)]
+        if fitted.areas:
+            told |= {"areas": area_table(fitted.areas), "caveat": fitted.areas["caveat"]}
         return told | {"command": _command(words)}
     words = ["run", *arguments, "--out", "map"]
     if fitted.live_map is None:

@@ -24,10 +24,11 @@ from fuzzyseg.commands.label.class_columns import ClassColumns
 from fuzzyseg.commands.label.formats import FORMATS, Changes, Document
 from fuzzyseg.commands.label.formats.base import Cells, draft_prefix
 from fuzzyseg.errors import InputError
+from fuzzyseg.evaluate.adjusted import Strata
 from fuzzyseg.evaluate.fields import field_key
 from fuzzyseg.geometry.box import Triple
 from fuzzyseg.geometry.grid import Grid
-from fuzzyseg.io.listing import split_layer
+from fuzzyseg.io.listing import conditions_in, split_layer
 from fuzzyseg.io.locations import is_url, reading
 from fuzzyseg.params.evaluate import EvaluateParams
 
@@ -81,6 +82,17 @@ class Rows:
     @property
     def is_accuracy_sample(self) -> bool:
         return {"truth", "stratum"} <= set(map(field_key, self.document.columns))
+
+    @cached_property
+    def areas(self) -> dict[str, Any] | None:
+        """Of the true classes, once enough of an accuracy sample's points are checked."""
+        given = self.classes.names
+        strata = Strata.of(self.document.columns, np.array(given, bool), self.document.path.name)
+        if not strata:
+            return None
+        names, codes = np.unique(list(filter(None, given)), return_inverse=True)
+        areas = strata.areas(codes + 1, names.tolist())
+        return areas | {"caveat": strata.caveat(areas)}
 
 
 class ExamplesFile:
@@ -136,9 +148,13 @@ class ExamplesFile:
 
 def format_of(location: str) -> type[Document]:
     given, _ = split_layer(location)
-    if is_url(given) or (suffix := Path(given).suffix.lower()) not in FORMATS:
+    if (
+        is_url(given)
+        or conditions_in(location)
+        or (suffix := Path(given).suffix.lower()) not in FORMATS
+    ):
         raise InputError(
-            f"The page cannot save to {given}. The last --examples must be a local .gpkg, "
+            f"The page cannot save to {location}. The last --examples must be a local .gpkg, "
             ".geojson, .csv or .shp file; any before it are only read."
         )
     return FORMATS[suffix]

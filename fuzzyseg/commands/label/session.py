@@ -1,9 +1,10 @@
 """A mosaic that is being labelled: its pictures, its examples, and the model that follows them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -13,7 +14,7 @@ from fuzzyseg.chain.context import Context
 from fuzzyseg.chain.request import Inputs, Request
 from fuzzyseg.commands.label.cached import CachedMosaic
 from fuzzyseg.commands.label.editor import Editor, Snapshot
-from fuzzyseg.commands.label.examples_file import format_of
+from fuzzyseg.commands.label.examples_file import Rows, format_of
 from fuzzyseg.commands.label.live_map import LiveMap
 from fuzzyseg.commands.label.pictures import Pictures
 from fuzzyseg.errors import InputError
@@ -41,11 +42,22 @@ class Fitted:
     live_map: LiveMap | None = None
     problem: str = ""
     """Why there is no map, unless classes are merely still lacking."""
+    areas: dict[str, Any] | None = None
+    """An accuracy sample gives these instead of a map."""
 
 
 class Session:
-    def __init__(self, request: Request, progress: Progress = no_progress) -> None:
-        """Refuses bad input, and reads the same sample as `run`. Nothing else is read up front."""
+    def __init__(
+        self,
+        request: Request,
+        progress: Progress = no_progress,
+        on_answers: Callable[[Rows], None] = lambda _: None,
+    ) -> None:
+        """Refuses bad input, and reads the same sample as `run`. Nothing else is read up front.
+
+        `on_answers` is given each revision of an accuracy sample.
+        """
+        self._on_answers = on_answers
         self.params, locations = request.params, paths_among(request.examples)
         format_of(locations[-1])
         source, workers = request.open_mosaic(), count_workers(request.resources)
@@ -123,10 +135,13 @@ class Session:
         return self._latest
 
     def _fit(self, snapshot: Snapshot) -> Fitted:
+        if self.editor.is_accuracy_sample:
+            self._on_answers(snapshot.rows)
+            return Fitted(snapshot, areas=snapshot.rows.areas)
         given: list[Examples | str] = [*snapshot.read_only]
         if any(snapshot.rows.classes.names):
             given.append(self.editor.file.location)
-        if self.editor.is_accuracy_sample or not given:
+        if not given:
             return Fitted(snapshot)
         examples = read_examples(
             given, self.grid, self.params.evaluate, self.context.executor, self._draws

@@ -15,7 +15,7 @@ from fuzzyseg.io.dates import DAY_FORMS, date_in
 from fuzzyseg.io.decode import Band, StoredMosaic
 from fuzzyseg.io.locations import file_name
 from fuzzyseg.io.mosaic.placement import footprint
-from fuzzyseg.io.mosaic.views import View
+from fuzzyseg.io.mosaic.views import Flagged
 from fuzzyseg.io.mosaic.warp import on_grid
 from fuzzyseg.io.quality_rules import QualityRule, bits_rule
 from fuzzyseg.mosaic import Block, Mosaic
@@ -31,7 +31,7 @@ FMASK_CLASSES = 5
 """Outside HLS, a layer called Fmask holds classes up to this one, numbered in several ways."""
 
 
-class Screened(View):
+class Screened(Flagged):
     """An image in which each quality layer hides some of the bands."""
 
     leaves_out = "flagged by a quality layer"
@@ -61,6 +61,9 @@ class Screened(View):
         if present is None:
             return block
         return Block.of_bands(block.values, block.valid_by_band & present)
+
+    def hidden(self, box: Box) -> np.ndarray:
+        return self.parts[0].read(box).has_data & ~self.read(box).has_data
 
 
 def screened(

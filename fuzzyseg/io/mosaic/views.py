@@ -1,6 +1,7 @@
 """Mosaics made of other mosaics, whose pixels are computed as they are read."""
 
 import itertools
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -75,8 +76,6 @@ class Cropped(View):
 class Masked(View):
     """Only the pixels where a mask on the same grid is valid and not 0."""
 
-    leaves_out = "outside the mask"
-
     def __init__(self, source: Mosaic, mask: Mosaic) -> None:
         super().__init__([source], source.grid)
         self.mask = mask
@@ -96,6 +95,17 @@ class Masked(View):
         if not inside.any():
             return self.empty(box)
         return self.parts[0].read(box).masked(inside)
+
+
+class Flagged(View):
+    """An image of which a quality layer may hide some pixels."""
+
+    leaves_out: str | None = None
+    """What the layer flags, in words for the user. None if there is no layer."""
+
+    @abstractmethod
+    def hidden(self, box: Box) -> np.ndarray:
+        """(z, y, x) booleans: where the image has data, but the layer hides it."""
 
 
 class Downsampled(View):
@@ -173,8 +183,6 @@ class Patchwork(View):
         self.places = tuple(places)
         self.starts = np.array([place.start for place in places])
         self.stops = np.array([place.stop for place in places])
-        if (self.stops - self.starts).prod(axis=1).sum() < grid.size:
-            self.leaves_out = "outside the tiles"
 
     @property
     def footprints(self) -> tuple[Box, ...]:
@@ -218,10 +226,16 @@ def files_of(mosaic: Mosaic) -> Iterator[Mosaic]:
         yield from files_of(part)
 
 
+def flagged_parts(mosaic: Mosaic) -> list[Flagged]:
+    """The images within a mosaic that have a quality layer."""
+    if isinstance(mosaic, Flagged) and mosaic.leaves_out:
+        return [mosaic]
+    parts = mosaic.parts if isinstance(mosaic, View) else ()
+    return [found for part in parts for found in flagged_parts(part)]
+
+
 def causes_of_no_data(mosaic: Mosaic) -> tuple[str, ...]:
-    """Those that can apply to a mosaic, besides the nodata and fill that any file may have."""
-    own = [mosaic.leaves_out] if mosaic.leaves_out else []
-    return _merged(own, *map(causes_of_no_data, mosaic.parts if isinstance(mosaic, View) else ()))
+    return _merged([str(part.leaves_out) for part in flagged_parts(mosaic)])
 
 
 def _merged(*groups: Sequence[str]) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from fuzzyseg.io.gdal import borrow, close_idle
 from fuzzyseg.io.lease import Lease
 from fuzzyseg.io.locations import is_url, reading
 from fuzzyseg.io.mosaic.placement import pixel_size
-from fuzzyseg.io.mosaic.views import View
+from fuzzyseg.io.mosaic.views import Flagged
 from fuzzyseg.io.mosaic.warp import on_grid
 from fuzzyseg.io.products.declaration import Acquisition, Calibration, ProductBand, layer_key
 from fuzzyseg.io.products.files import ProductFile
@@ -70,7 +70,7 @@ class StoredLayer:
         return stored[:, 0], rows - rows[0], columns - columns[0]
 
 
-class ProductMosaic(View):
+class ProductMosaic(Flagged):
     def __init__(
         self,
         acquisition: Acquisition,
@@ -157,6 +157,14 @@ class ProductMosaic(View):
         if self.quality.factor > 1:
             clear = clear.take(columns, axis=1).take(rows, axis=0)
         return clear[np.newaxis]
+
+    def hidden(self, box: Box) -> np.ndarray:
+        """A quality layer flags fill too, which the first band tells from cloud."""
+        if (flagged := ~self.clear(box)).any():
+            stored, rows, columns = self.layers[0].read(box)
+            first = stored[0].take(columns, axis=1).take(rows, axis=0)
+            flagged &= (first == first) & ~np.isin(first, self.fills[0])
+        return flagged
 
 
 SYNONYMS = {

@@ -49,6 +49,8 @@ export function showState(scene, state, store) {
   const accuracy = map?.review?.accuracy ?? null;
   const score = accuracy === null ? "–" : percent(accuracy);
   setText("score", scene.isAccuracySample ? `${checked}/${examples.points.length}` : score);
+  const isFinished = checked === examples.points.length;
+  setText("areas-title", `Areas${isFinished ? "" : " so far"}, with 95% intervals`);
   $("figures-title").hidden = !examples.classes.length;
   setText("hint", hintFor(scene, state, checked));
   setText("command", map?.command ?? "");
@@ -131,6 +133,13 @@ function showFindings(map) {
     return item(button);
   });
   const notes = [map?.problem, ...(map?.notes ?? [])].filter(Boolean).map(item);
+  $("areas").hidden = !map?.areas;
+  $("area-table").replaceChildren();
+  for (const cells of map?.areas ?? []) {
+    const row = $("area-table").insertRow();
+    for (const cell of cells) row.insertCell().textContent = cell;
+  }
+  setText("caveat", map?.caveat ?? "");
   $("suspects").replaceChildren(...suspects);
   $("notes").replaceChildren(...notes);
   $("findings").hidden = !suspects.length && !notes.length;
@@ -139,7 +148,7 @@ function showFindings(map) {
 function hintFor(scene, { examples, question, activeClass }, checked) {
   const { classes, points } = examples;
   if (scene.isAccuracySample) {
-    if (checked === points.length) return "Every point is checked. The command below scores the map.";
+    if (checked === points.length) return "Every point is checked. Stop the command with Ctrl-C.";
     return `${classes.length ? "Pick" : "Add a class, then pick"} what is really in the yellow square. The map is hidden, so that it cannot sway you.`;
   }
   if (!classes.length) return "Start by naming the things that you want to map.";
