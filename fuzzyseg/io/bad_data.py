@@ -18,7 +18,13 @@ _QUALITY = re.compile(
     r"|^quality$",
     re.IGNORECASE,
 )
-
+_ANCILLARY = re.compile(
+    r"(?<![a-z0-9])(?:(?:view|sun|solar|sensor)[ _]?(?:zenith|azimuth)|[sv][za]a|angle|"
+    r"(?:projected)?(?:local)?[ _]?incidence[ _]?angle(?:fromellipsoid)?|aot|wvp|tci_[rgb]|"
+    r"st_(?:atran|cdist|drad|emis|emsd|trad|urad)|b_(?:detector|opaque|cirrus|snow)|"
+    r"layover_?shadow)(?![a-z0-9])|^(?:quality_|(?:lat|lon)(?:itude|gitude)?$)",
+    re.IGNORECASE,
+)
 
 _NOT_GROUND = re.compile(
     r"(?:(?:opaque|thick|thin|dense|dilated|confident)_)?"
@@ -62,6 +68,11 @@ def bad_flags(attributes: Mapping[str, Any]) -> Flags | None:
 def is_quality_name(name: str) -> bool:
     """Whether a band or variable is named as flags about the others, and not as a measurement."""
     return bool(_QUALITY.search(name))
+
+
+def is_ancillary_name(name: str) -> bool:
+    """Whether Earth Engine or SNAP exports a band of that name beside those of the ground."""
+    return bool(_ANCILLARY.search(name))
 
 
 def holds_flags(attributes: Mapping[str, Any]) -> bool:

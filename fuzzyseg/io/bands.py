@@ -30,6 +30,11 @@ def spelling(name: str) -> str:
     return re.sub(r"[\s_]|(?<!\d)0+(?=\d)", "", name.casefold())
 
 
+def is_spectral_name(name: str) -> bool:
+    """Whether it mentions a satellite's band, as `B4`, `2024_red` and `Sigma0_VV` do."""
+    return bool(_KNOWN.fullmatch(_meanings([name])[0]))
+
+
 def match_bands(wanted: Sequence[str], mosaic: Mosaic) -> list[int] | None:
     """Where each wanted band lies among a mosaic's, or None if they are not the same bands.
 

@@ -2,6 +2,7 @@
 
 import copy
 import datetime
+import math
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -14,18 +15,13 @@ from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io.bad_data import Flags, Range, is_quality_name
-from fuzzyseg.io.bands import spelling
+from fuzzyseg.io.band_choice import choose_bands
 from fuzzyseg.io.dates import DAY_FORMS, date_in, without_days
-from fuzzyseg.jit import compiled, flattened
+from fuzzyseg.io.impossible_values import FLOAT32_LIMIT, clear_impossible, fill_note, is_clean
 from fuzzyseg.mosaic import Block, Mosaic
 from fuzzyseg.params.input import InputParams
 
 COLOURS = ("red", "green", "blue")
-
-# All lie far enough from zero that one comparison rules them out for most blocks.
-FILLS = (-9999, -32767, -32768, -99999, -999999, -(2**31), -(2**31) + 1)
-NETCDF_FILL = 9.969209968386869e36
-FLOAT32_LIMIT = 3.39e38
 
 
 class BandTime(NamedTuple):
@@ -95,49 +91,6 @@ def _times_in(names: Sequence[str | None]) -> list[BandTime | None]:
         times.append(BandTime(datetime.datetime(*date.timetuple()[:3]), seen[date, rest], rest))
         seen[date, rest] += 1
     return times
-
-
-def find_bands(wanted: Sequence[int | str], names: Sequence[str], source: str) -> list[int]:
-    """Positions from 0 of bands given by number or name. `b4` finds `B04`."""
-
-    known: dict[int | str, int] = {spelling(name): at for at, name in enumerate(names)}
-    known |= {at + 1: at for at in range(len(names))}
-    keys = [band if isinstance(band, int) else spelling(band) for band in wanted]
-    for band, key in zip(wanted, keys, strict=True):
-        if key not in known:
-            listed = ", ".join(names[:20]) + (", …" if len(names) > 20 else "")
-            raise InputError(
-                f"{source} has no band {band!r}. Give --bands (input.bands) numbers from 1 to "
-                f"{len(names)}, or names among: {listed}."
-            )
-    return [known[key] for key in keys]
-
-
-def choose_bands(
-    bands: Sequence[Band], params: InputParams, source: str
-) -> tuple[list[int], tuple[str, ...]]:
-    """Positions of the bands that the user asked for, or else of the sound ones, and notes."""
-    if params.bands:
-        return find_bands(params.bands, [band.name for band in bands], source), ()
-    chosen, notes = list(range(len(bands))), []
-    if params.is_version_1:
-        return chosen, ()
-    are_all_wanted = params.variables or params.combine == "bands"
-    reasons = {
-        "the header marks them as bad": {at for at in chosen if bands[at].is_bad},
-        "they hold quality flags": {
-            at for at in chosen if bands[at].is_quality and not are_all_wanted
-        },
-    }
-    for reason, unfit in reasons.items():
-        if unfit and not unfit.issuperset(chosen):
-            chosen = [at for at in chosen if at not in unfit]
-            listed = ", ".join(bands[at].name for at in sorted(unfit)[:8])
-            more = f" and {len(unfit) - 8} more" if len(unfit) > 8 else ""
-            notes.append(
-                f"Bands left out, as {reason}: {listed}{more}. --bands can still choose them."
-            )
-    return chosen, tuple(notes)
 
 
 class StoredMosaic(Mosaic):
@@ -233,36 +186,30 @@ class StoredMosaic(Mosaic):
 
     def interpret(self, stored: np.ndarray, hidden: np.ndarray | None = None) -> Block:
         """Decode a NumPy or CuPy array. `hidden` is the mask of a masked one."""
-        indices, is_odd = self.indices, _may_hold_odd_values(stored)
-        places = {index: at for at, index in enumerate(indices)}
+        values, layers = self._physical_values(stored), self.bands + self.masks
+        nodata = {number for layer in layers for number in layer.nodata}
+        may_be_bad = not is_clean(stored, nodata)
+        if not (may_be_bad or hidden is not None or any(layer.valid_range for layer in layers)):
+            return Block(values, np.ones_like(stored[0], bool, order="C"))
+        places = {index: at for at, index in enumerate(self.indices)}
 
-        def clear_nodata(layer: Band, valid: np.ndarray) -> None:
+        def clear_bad(layer: Band, valid: np.ndarray) -> None:
             plane = stored[places[layer.index]]
             if hidden is not None:
                 valid &= ~hidden[places[layer.index]]
-            for nodata in layer.nodata:
-                valid &= ~_equals(plane, nodata)
             if layer.valid_range:
                 with np.errstate(over="ignore"):
                     valid &= (plane >= layer.valid_range[0]) & (plane <= layer.valid_range[1])
-            if is_odd:
-                self._clear_odd_values(plane, layer, valid)
+            if may_be_bad:
+                self._clear_bad_numbers(plane, layer, valid)
 
-        valid = np.ones_like(stored[0], bool, order="C")
+        shown = np.ones_like(stored[0], bool, order="C")
         for layer in self.masks:
-            clear_nodata(layer, valid)
-        shown = valid.copy() if self.masks else True
-        for band in {band.index: band for band in self.bands}.values():
-            clear_nodata(band, valid)
-        values = self._physical_values(stored)
-        is_limited = any(band.nodata or band.valid_range for band in self.bands)
-        may_differ = is_odd or hidden is not None or is_limited
-        if len(self.bands) == 1 or not may_differ or valid.all():
-            return Block(values, valid)
+            clear_bad(layer, shown)
         present = np.empty_like(values, bool, order="C")
         present[...] = shown
         for band, own in zip(self.bands, present, strict=True):
-            clear_nodata(band, own)
+            clear_bad(band, own)
         return Block.of_bands(values, present)
 
     def _physical_values(self, stored: np.ndarray) -> np.ndarray:
@@ -279,36 +226,21 @@ class StoredMosaic(Mosaic):
                 physical[...] = _physical(planes[band.index], band)
         return values
 
-    def _clear_odd_values(self, plane: np.ndarray, band: Band, valid: np.ndarray) -> None:
+    def _clear_bad_numbers(self, plane: np.ndarray, band: Band, valid: np.ndarray) -> None:
+        for nodata in band.nodata:
+            if not math.isnan(nodata):
+                valid &= _differs(plane, nodata)
         if plane.dtype.kind in "fc":
             valid &= np.isfinite(plane)
         # Packed integers spread over their whole range, so any of them may be data.
         is_packed = band.is_scaled and bool(band.nodata)
         if self.detect_fill and plane.dtype.kind in "if" and plane.itemsize > 1 and not is_packed:
-            self._clear_fills(plane, valid)
-
-    def _clear_fills(self, plane: np.ndarray, valid: np.ndarray) -> None:
-        """Each pixel is judged by its own value, so the outcome is the same for any box."""
-        suspect = plane <= max(FILLS)
-        if plane.dtype.kind == "f" and plane.itemsize > 2:
-            suspect |= plane >= NETCDF_FILL
-        suspect &= valid
-        if not suspect.any():
-            return
-        values = plane[suspect].astype(np.float64)
-        fills = np.array((*FILLS, NETCDF_FILL), like=values)
-        is_fill = np.isin(values, fills) | (np.abs(values) >= FLOAT32_LIMIT)
-        valid[suspect] = ~is_fill
-        for fill in np.unique(values[is_fill])[:3].tolist():
-            if (note := fill_note(f"Pixels of {fill:.10g}")) not in self.notes:
-                self.notes += (note,)
-
-
-def fill_note(subject: str) -> str:
-    return (
-        f"{subject} look like a fill that the input does not declare, and are left out. "
-        "Set input.detect_fill=false if they are data."
-    )
+            for fill in clear_impossible(plane, valid):
+                # Programs round the lowest float as they declare it, and that is worth no note.
+                is_declared = any(math.isclose(fill, each, rel_tol=0.01) for each in band.nodata)
+                note = fill_note(f"Pixels of {fill:.10g}")
+                if not (is_declared and abs(fill) >= FLOAT32_LIMIT) and note not in self.notes:
+                    self.notes += (note,)
 
 
 def find_rgb(names: Sequence[str]) -> tuple[int, int, int] | None:
@@ -319,32 +251,10 @@ def find_rgb(names: Sequence[str]) -> tuple[int, int, int] | None:
     return red, green, blue
 
 
-def _may_hold_odd_values(stored: np.ndarray) -> bool:
-    """Whether any may be a fill or not finite. For most blocks, one quick pass rules that out."""
-    if stored.dtype.kind in "bu":
-        return False
-    if not isinstance(stored, np.ndarray) or stored.dtype.char not in "hilqfd":
-        return True
-    low = stored.dtype.type(max(FILLS))
-    high = stored.dtype.type(NETCDF_FILL) if stored.dtype.kind == "f" else np.inf
-    return _any_outside(*flattened(stored), stored.shape, low, high)
-
-
-@compiled
-def _any_outside(stored: np.ndarray, steps: tuple, shape: tuple, low: float, high: float) -> bool:
-    for layer, z, y in np.ndindex(shape[:3]):
-        row, inside = stored[layer * steps[0] + z * steps[1] + y * steps[2] :], True
-        for x in range(shape[3]):
-            inside &= (low < row[x]) & (row[x] < high)
-        if not inside:
-            return True
-    return False
-
-
-def _equals(plane: np.ndarray, value: float) -> np.ndarray:
+def _differs(plane: np.ndarray, value: float) -> np.ndarray:
     """Compare in the plane's own type, as the file's writer rounded the value."""
     with np.errstate(over="ignore"):
-        return plane == (int(value) if float(value).is_integer() else float(value))
+        return plane != (int(value) if float(value).is_integer() else float(value))
 
 
 def _physical(plane: np.ndarray, band: Band) -> np.ndarray:

@@ -293,3 +293,30 @@ def test_a_first_box_with_a_sliver_of_fill_decides_like_any_other(write, bands):
         box = whole.grid.box._replace(y=rows, x=columns)
         assert 0 < LAKE[rows, columns].sum() < 12
         assert_array_equal(open_mosaic([path]).read(box).valid, whole.read(box).valid)
+
+
+@pytest.mark.parametrize("has_gaps", [False, True])
+def test_a_box_that_holds_one_pixel_of_a_tip_loses_it(write, has_gaps):
+    diamond = abs(Y - 70) + abs(X - 75) < 22
+    values = filled(COUNTS[: 1 + has_gaps], diamond, 999, "float32")
+    values[0, :50] = np.nan if has_gaps else values[0, :50]
+    values[0, 0] = 500
+    mosaic = open_mosaic([write("a.tif", values)])
+    box = mosaic.grid.box._replace(y=slice(0, 50))
+    assert diamond[:50].sum() == 1
+    assert_array_equal(~mosaic.read(box).has_data[0], diamond[:50])
+
+
+@pytest.mark.parametrize(
+    ("values", "value", "dtype"), [(PHOTO, 256, "uint16"), (COUNTS, 65536, "int32")]
+)
+def test_the_number_past_a_types_limit_that_arcgis_pads_with(write, values, value, dtype):
+    path = write("a.tif", filled(values, COLLAR, value, dtype))
+    assert_array_equal(left_out(open_mosaic([path])), COLLAR)
+
+
+def test_the_lowest_float_is_worth_no_note_if_it_was_declared_rounded(write):
+    values = filled(COUNTS, COLLAR, np.finfo("float32").min, "float32")
+    mosaic = open_mosaic([write("a.tif", values, nodata=-3.40282e38)])
+    assert_array_equal(left_out(mosaic), COLLAR)
+    assert not mosaic.notes

@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.io.fill.rule import Fill
-from fuzzyseg.io.fill.sentinels import BELOW_AIR, LIMITS, WHITES, Sentinels, is_among
+from fuzzyseg.io.fill.sentinels import BELOW_AIR, LIMITS, WHITES, Sentinels
 from fuzzyseg.io.fill.shapes import dilated
 from fuzzyseg.mosaic import Block
 
@@ -78,10 +78,10 @@ class Evidence:
     def could_be_fill(self) -> bool:
         if self.fill.number in LIMITS + WHITES:
             return self._is_noisy()
-        is_listed = is_among(self.fill.number, self.sentinels.listed("other"))
+        is_listed = self.fill.number in self.sentinels.listed("other")
         # Any other number could be a lake, or a level, unless it lies far from all the data.
         if self._is_noisy():
-            return bool(is_listed) or self.is_remote(FAR)
+            return is_listed or self.is_remote(FAR)
         return self.is_remote(FAR if is_listed else 2)
 
     def is_in_hounsfield_units(self) -> bool:
@@ -102,7 +102,7 @@ class Evidence:
     def is_remote(self, gap: float = 0.05) -> bool:
         """Whether a gap, given as a share of the data's range, parts it from the candidate."""
         low, high = np.quantile(self.sampled(self.distances), [0.002, 0.99])
-        return bool(low > max(gap * (high - low), 4 * self.step)) and not self._is_two_sided()
+        return bool(low > max(gap * (high - low), 4 * self.step))
 
     def _is_two_sided(self) -> bool:
         """As 0 is in an index or in decibels. Such a value is not where a sensor clips."""
@@ -141,7 +141,7 @@ class Evidence:
         files, inside = self.sentinels.files, self.data & ~dilated(self.area, RAGGED_FILES)
         return tuple(
             bands
-            for bands in (files if len(files) > 1 else ())
+            for bands in (files if len(files) > 1 and self.fill.number <= 0 else ())
             if not self.sentinels.equal(self.block, self.fill.number, bands)[inside].any()
         )
 
@@ -171,8 +171,6 @@ class Evidence:
         )
         if min(len(first), len(second)) < SHORTEST_BORDER:
             return None
-        if self.is_remote(FAR) and self.fill.number not in LIMITS + WHITES:
-            return True
         everywhere = self.sampled(distances)
         floor = 0.02 * np.median(everywhere[everywhere > 0]) if everywhere.max() > 0 else 1.0
         deep = deep if len(deep) >= SHORTEST_BORDER else second

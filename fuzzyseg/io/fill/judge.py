@@ -15,8 +15,6 @@ from fuzzyseg.io.fill.sentinels import (
     WHITES,
     Kind,
     Sentinels,
-    is_among,
-    leading_band,
 )
 from fuzzyseg.io.fill.shapes import closed, dilated, grown, in_runs, in_sight
 from fuzzyseg.io.fill.windows import Windows, on_the_rim, spread_over
@@ -26,7 +24,7 @@ UNSEEN = (0, -999, 1e20)
 """Sentinels common enough to look out for, though the windows showed none."""
 MOST_CANDIDATES = 3
 MARGIN_CONTACT = 0.08
-"""The least share of a file's edge that a white or smeared margin takes up, if not a corner."""
+"""The least share of a file's edge that a margin takes up, if not a corner."""
 
 
 def find_fills(mosaic: Mosaic, sentinels: Sentinels, kind: Kind) -> tuple[Fill, ...]:
@@ -92,16 +90,17 @@ def _was_jpeg(number: float, windows: Windows) -> bool:
 
 def _candidates(block: Block, sentinels: Sentinels) -> tuple[float, ...]:
     """The commonest sentinels, the furthest out first."""
-    band = leading_band(block, range(len(block.values)))
+    # Fill is in every band, so the fullest is enough to look for it in.
+    band = 0 if block.present is None else int(block.present.sum(axis=(1, 2, 3)).argmax())
     first = block.values[band]
     repeats = np.zeros(first.shape, bool)
     repeats[..., 2:] = (first[..., 2:] == first[..., 1:-1]) & (first[..., 2:] == first[..., :-2])
     repeats[:, 2:] |= (first[:, 2:] == first[:, 1:-1]) & (first[:, 2:] == first[:, :-2])
     values, counts = np.unique(first[repeats & block.valid_by_band[band]], return_counts=True)
     numbers = sentinels.stored(values, band)[np.argsort(-counts, kind="stable")].astype(np.float64)
-    is_suspect = is_among(numbers, sentinels.listed("other")) | (numbers <= LOW) | (numbers >= HIGH)
+    is_suspect = np.isin(numbers, sentinels.listed("other")) | (numbers <= LOW) | (numbers >= HIGH)
     seen = numbers[is_suspect][:MOST_CANDIDATES].tolist()
-    unseen = [n for n in UNSEEN if (n or sentinels.is_measured) and not is_among(n, seen)]
+    unseen = [n for n in UNSEEN if (n or sentinels.is_measured) and not np.isclose(seen, n).any()]
     ordered = sorted(seen, key=abs, reverse=True) + unseen
     return tuple(n for n in ordered if np.isfinite(sentinels.physical(n, 0)))
 
@@ -161,11 +160,10 @@ def _with_extent(fill: Fill, mosaic: Mosaic, windows: Windows, evidence: Evidenc
     edge = (windows.frame | dilated(outside)) & ~hidden
     contact = area[edge].mean() if edge.any() else 0
     margin = dilated(in_sight(windows.outer, area | hidden), 2) & area
-    # Glare, and shadows once a fringe is allowed for, can be abrupt too. A footprint is smooth.
-    is_strict = is_white or fill.fringe
-    is_outer = contact > (MARGIN_CONTACT if is_strict else 0.02) or area[windows.corners].any()
+    is_outer = contact > MARGIN_CONTACT or area[windows.corners].any()
     has_margin = is_outer and evidence.is_abrupt(margin)
-    if is_strict and (not has_margin or _is_ragged(margin, hidden)):
+    # Glare, and shadows once a fringe is allowed for, can be abrupt too. A footprint is smooth.
+    if (is_white or fill.fringe) and (not has_margin or _is_ragged(margin, hidden)):
         return None
     if is_white:
         return fill.with_margin(mosaic, sentinels)

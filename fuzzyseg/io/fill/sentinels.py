@@ -1,6 +1,6 @@
 """The values that writers fill with, and how a mosaic's bands show them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,7 +8,6 @@ import numpy as np
 
 from fuzzyseg.geometry.georeference import is_georeferenced
 from fuzzyseg.io.decode import StoredMosaic
-from fuzzyseg.io.fill.shapes import may_have_runs
 from fuzzyseg.io.mosaic.views import files_of
 from fuzzyseg.mosaic import Block, Mosaic
 
@@ -16,23 +15,22 @@ Kind = Literal["margin", "other"]
 """White and a JPEG's black are fill only as a margin. They are judged apart, since nearly every
 8-bit image has some, and a look at its rim is enough to clear it."""
 
-Seam = Sequence[tuple]
-"""Indices of the sides of a block beyond which the file goes on, and so may a run of fill."""
-
 BRIGHTEST = (255, 65535)
-WHITES = (*BRIGHTEST, 1, 1023, 4095, 10000, 16383)
-"""Also as a fraction, in 10, 12 or 14 bits, and as reflectance times 10,000."""
+WHITES = (*BRIGHTEST, 1, 256, 1023, 4095, 10000, 16383)
+"""Also as a fraction, as ArcGIS pads 8 bits, in 10, 12 or 14 bits, and as reflectance × 10,000."""
 LIMITS = (0, -1, 127, 32767)
 """Fills that data can run into. So can the whites."""
 NINES = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, 999, 999.9, 9999, 99999)
 RESCALED = (-0.1, -0.2, -0.9999)
 """The fills of Sentinel-2, Landsat and HLS, once someone has scaled them with the data."""
-LOW, HIGH = -99, 99999
+LOW, HIGH = -99, 65536
 """From these outwards, writers use too many values to list: −3024, −28672, 2³² − 1, 1e20."""
 AIR = (-1024.5, -990)
 """In a scan, where 0 is water, values between these are air."""
 BELOW_AIR = -1200
 """Lower than noise takes air. What resampling makes of a CT's padding lies below it."""
+SLACK = 0.01
+"""More than rounding moves a number on its way through a scale and offset."""
 SMEAR = 16
 """Any stretch of a JPEG's fringe comes this close to its fill in every band."""
 
@@ -128,10 +126,18 @@ class Sentinels:
         return list(map(range, self.firsts, (*self.firsts[1:], len(self.scales))))
 
     def listed(self, kind: Kind) -> tuple[float, ...]:
+        """The sentinels of a kind, besides those beyond `LOW` and `HIGH`."""
         count = len(self.scales)
+        if kind == "other" and self.is_integer:
+            if self.is_measured:
+                return (*LIMITS, *NINES)
+            # A lone band of counts nearly always has 999 somewhere.
+            return NINES if count > 1 else tuple(nines for nines in NINES if nines < 0)
         if kind == "other":
-            rescaled = RESCALED if count > 1 and not self.is_integer else ()
-            return (*LIMITS, *NINES, *rescaled) if self.is_measured else NINES
+            exact = (
+                (*LIMITS, *NINES, *(RESCALED if count > 1 else ())) if self.is_measured else NINES
+            )
+            return tuple({*exact, *np.array(exact, np.float32).tolist()})
         if self.is_scan or not self.is_measured:
             return ()
         # In a lone band the other whites are ordinary values, and so is 1 among integers.
@@ -142,10 +148,11 @@ class Sentinels:
             if white in BRIGHTEST or (has_colours and not (white == 1 and self.is_integer))
         )
 
-    def met(self, block: Block, kinds: Collection[Kind], seam: Seam = ()) -> set[Kind]:
+    def met(self, block: Block, kinds: Collection[Kind]) -> set[Kind]:
         """The kinds of fill that some pixel may be. It is quick when there is none.
 
-        A sliver must count too, or a worker that has seen no more would keep it as data.
+        One pixel is enough, since it may be the tip of an area in the next block. So no block
+        keeps a pixel that it would lose if the file had been judged already.
         """
         if self.is_lossy or not kinds:
             return {kind for kind in kinds if kind == "margin"}
@@ -154,62 +161,46 @@ class Sentinels:
             is_white = all(band.max() >= 255 - SMEAR for band in block.values)
             if is_white or all(band.min() <= SMEAR for band in block.values):
                 found.add("margin")
-        for bands in self.files:
-            band = leading_band(block, bands)
-            pixels = self._suspects(block, band, bands)
-            suspected = self._among(pixels, band, block, bands, {*kinds} - found, seam)
-            if suspected and not (shown := block.valid_by_band[band]).all():
-                # This look, which is slower, passes over the nodata that the file declares.
-                pixels = block.values[band][shown]
-                suspected = self._among(pixels, band, block, bands, suspected, seam)
-            found |= suspected
+        # The files of a band set may end a little apart, which only fills up to 0 can mark.
+        searches = [(range(len(self.scales)), np.inf)]
+        searches += [(bands, 0) for bands in self.files if len(self.firsts) > 1]
+        for bands, highest in searches:
+            for band, pixels in self._suspects(block, bands):
+                ends = np.array([np.fmin.reduce(pixels, None), np.fmax.reduce(pixels, None)])
+                low, high = sorted(self.stored(ends, band).tolist())
+                is_far_out = low <= LOW or HIGH <= high <= highest or self.is_below_air(low)
+                found |= {
+                    kind
+                    for kind in {*kinds} - found
+                    if (kind == "other" and is_far_out)
+                    or any(
+                        (pixels == self.physical(number, band)).any()
+                        and self.equal(block, number, bands).any()
+                        for number in self.listed(kind)
+                        if low - SLACK <= number <= min(high + SLACK, highest)
+                    )
+                }
         return found
 
-    def _suspects(self, block: Block, band: int, bands: range) -> np.ndarray:
-        """A band's values, without most of those that differ from another band of its file."""
-        first, last = block.values[band], bands[-1]
-        is_alike = (self.scales[band], self.offsets[band]) == (
+    def _suspects(self, block: Block, bands: range) -> Iterator[tuple[int, np.ndarray]]:
+        """Bands, and values in them: one for each pixel that may have one number in all `bands`."""
+        first, last = bands[0], bands[-1]
+        values, present = block.values, block.valid_by_band
+        are_alike = (self.scales[first], self.offsets[first]) == (
             self.scales[last],
             self.offsets[last],
         )
-        # Bytes are often equal by chance, and are scanned quickly anyway.
-        if band == last or not is_alike or block.present is not None or first.itemsize == 1:
-            return first
-        return first[first == block.values[last]]
-
-    def _among(
-        self,
-        pixels: np.ndarray,
-        band: int,
-        block: Block,
-        bands: range,
-        kinds: set[Kind],
-        seam: Seam,
-    ) -> set[Kind]:
-        """`pixels` are some of a band, and `bands` those of its file."""
-        if not (pixels.size and kinds):
-            return set()
-        extremes = np.array([np.fmin.reduce(pixels, None), np.fmax.reduce(pixels, None)])
-        low, high = np.sort(self.stored(extremes, band)).tolist()
-
-        def is_met(number: float) -> bool:
-            # The slack is for fractions, which a float32 file holds rounded.
-            if not low - 0.01 <= number <= high + 0.01:
-                return False
-            if not (equal := pixels == self.physical(number, band)).any():
-                return False
-            if len(bands) > 1:
-                return bool(self.equal(block, number, bands).any())
-            if number <= 0 or number > high - 0.01:
-                return True
-            # Data that goes higher has 255 or 999 now and then, but by chance and not in runs.
-            equal = equal if equal.shape == block.valid.shape else self.equal(block, number, bands)
-            return may_have_runs(equal) or any(_may_be_cut(equal[side]) for side in seam)
-
-        is_far_out = low <= LOW or high >= HIGH or (self.is_scan and extremes[0] < BELOW_AIR)
-        return {
-            k for k in kinds if (k == "other" and is_far_out) or any(map(is_met, self.listed(k)))
-        }
+        unseen = block.has_data
+        for band in bands:
+            chosen = unseen if block.present is None else unseen & present[band]
+            # Bytes are often equal by chance, and are scanned quickly anyway.
+            if band == first != last and are_alike and values.itemsize > 1:
+                same = values[first] == values[last]
+                chosen = chosen & (same if block.present is None else same | ~present[last])
+            if chosen.any():
+                yield band, values[band] if chosen.all() else values[band][chosen]
+            if block.present is None or not (unseen := unseen & ~present[band]).any():
+                return
 
     def is_limit(self, number: float, data: np.ndarray) -> bool:
         """Outside colour images, the largest integer is no white where the data stays far below."""
@@ -222,20 +213,3 @@ class Sentinels:
 
     def is_air(self, number: float) -> bool:
         return self.is_scan and AIR[0] < float(self.physical(number, 0)) < AIR[1]
-
-
-def _may_be_cut(side: np.ndarray) -> bool:
-    """Whether a block's side may hold a sliver of an area: a corner, or two pixels in a row."""
-    return bool(side[:, [0, -1]].any() or (side[:, 1:] & side[:, :-1]).any())
-
-
-def leading_band(block: Block, bands: range) -> int:
-    """The first that is not empty. Fill is in every band, so one is enough to look for it in."""
-    if block.present is None:
-        return bands[0]
-    return next((band for band in bands if block.present[band].any()), bands[0])
-
-
-def is_among(numbers: np.ndarray | float, listed: tuple[float, ...] | list[float]) -> Any:
-    """Allows for the rounding of float32."""
-    return np.isclose(np.asarray(numbers)[..., None], listed, rtol=1e-6, atol=0).any(axis=-1)

@@ -1,6 +1,6 @@
 """Morphology on the last two axes of boolean arrays.
 
-Written with slices because files without fill use it too, and SciPy is slow to import.
+Written with slices, because importing SciPy takes longer than judging a file.
 """
 
 import numpy as np
@@ -44,15 +44,6 @@ def in_runs(mask: np.ndarray) -> np.ndarray:
             for offset in range(RUN if starts.any() else 0):
                 marked[..., offset : offset + count] |= starts
     return found
-
-
-def may_have_runs(mask: np.ndarray) -> bool:
-    """Quick for a sparse mask. A run may wrap from one row or plane into the next."""
-    flat, pixels = mask.ravel(), np.flatnonzero(mask)
-    return len(pixels) >= RUN and any(
-        flat.take(pixels + step * np.arange(1, RUN)[:, None], mode="wrap").all(axis=0).any()
-        for step in (1, mask.shape[-1])
-    )
 
 
 def solid(mask: np.ndarray) -> np.ndarray:

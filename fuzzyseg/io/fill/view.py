@@ -5,14 +5,14 @@ import threading
 import uuid
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import compress
 
 import numpy as np
 
 from fuzzyseg.geometry.box import Box
-from fuzzyseg.io.decode import StoredMosaic, fill_note
+from fuzzyseg.io.decode import StoredMosaic
 from fuzzyseg.io.fill.rule import Fill
 from fuzzyseg.io.fill.sentinels import Kind, Sentinels
+from fuzzyseg.io.impossible_values import fill_note
 from fuzzyseg.io.mosaic.matching import SelectedBands
 from fuzzyseg.io.mosaic.views import View
 from fuzzyseg.io.readers.arrays import ArrayMosaic, GpuMosaic
@@ -46,7 +46,7 @@ def _without_fill(scene: Mosaic) -> Mosaic:
     if isinstance(scene, ArrayMosaic) and scene.dtype == scene.stored_dtype and sentinels.is_raw:
         rows = slice(None, None, 1 if sentinels.is_measured else PLAIN_ARRAY_STEP)
         values = np.asarray(scene.stored(scene.indices, scene.grid.box._replace(y=rows)))
-        if not sentinels.met(Block(values, np.broadcast_to(True, values.shape[1:])), KINDS):
+        if not sentinels.met(Block(values, np.ones(values.shape[1:], bool)), KINDS):
             return scene
     return WithoutFill(scene, sentinels)
 
@@ -82,7 +82,7 @@ class WithoutFill(View):
     def read(self, box: Box) -> Block:
         scene, sentinels = self.parts[0], self.sentinels
         block = bare = scene.read(box)
-        for fill in self._fills(bare, box):
+        for fill in self._fills(bare):
             covered = self._covered(fill, bare, box) & bare.has_data
             if covered.any():
                 block = block.masked(~covered)
@@ -94,12 +94,8 @@ class WithoutFill(View):
                     block = Block.of_bands(block.values, present)
         return block
 
-    def _fills(self, block: Block, box: Box) -> Iterator[Fill]:
-        _, height, width = self.grid.shape
-        sides = np.s_[:, 0], np.s_[:, -1], np.s_[..., 0], np.s_[..., -1]
-        goes_on = box.y.start, box.y.stop < height, box.x.start, box.x.stop < width
-        undecided = [kind for kind in KINDS if kind not in self.decided]
-        met = self.sentinels.met(block, undecided, list(compress(sides, goes_on)))
+    def _fills(self, block: Block) -> Iterator[Fill]:
+        met = self.sentinels.met(block, [kind for kind in KINDS if kind not in self.decided])
         for kind in KINDS:
             if kind in met:
                 found = self._found(kind)

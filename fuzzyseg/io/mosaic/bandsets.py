@@ -5,8 +5,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from fuzzyseg.io.band_choice import choose_bands
 from fuzzyseg.io.bands import SPECTRUM
-from fuzzyseg.io.decode import StoredMosaic, choose_bands
+from fuzzyseg.io.decode import StoredMosaic
 from fuzzyseg.io.locations import file_name
 from fuzzyseg.io.mosaic.placement import pixel_size
 from fuzzyseg.io.mosaic.quality import screened
