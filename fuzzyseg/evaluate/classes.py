@@ -82,11 +82,12 @@ def take_census(
 def _count(
     class_map: ClassMap, earlier: Layer | None, grid: Grid, cell: Triple, box: Box
 ) -> Census:
-    labels, classes = np.require(class_map.labels[box], np.uint8, "CW"), class_map.classes
-    before = labels if earlier is None else np.require(earlier[box], np.uint8, "CW")
+    labels, classes = np.require(class_map.labels[box], np.uint8, ["C", "W"]), class_map.classes
+    before = labels if earlier is None else np.require(earlier[box], np.uint8, ["C", "W"])
     pixels, neighbours, moved = (np.zeros(size, np.int64) for size in (classes, 3, classes + 1))
     _tally(labels, before, cell, pixels, neighbours, moved)
     hectares = pixel_hectares(grid, box)
+    sizes: np.ndarray
     if hectares is None:
         sizes = pixels * (voxel_millilitres(grid) or 1.0)
     elif hectares.size == 1:

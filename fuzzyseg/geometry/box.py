@@ -60,7 +60,9 @@ class Box(NamedTuple):
         )
 
     def overlap(self, other: "Box") -> "Box | None":
-        shared = Box(
-            *map(slice, map(max, self.start, other.start), map(min, self.stop, other.stop))
-        )
-        return shared if min(shared.shape) > 0 else None
+        spans = []
+        for own, others in zip(self, other, strict=True):
+            if (start := max(own.start, others.start)) >= (stop := min(own.stop, others.stop)):
+                return None
+            spans.append(slice(start, stop))
+        return Box(*spans)

@@ -14,6 +14,7 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from contextlib import suppress
 from functools import cache
+from typing import IO
 
 import numpy as np
 
@@ -35,12 +36,22 @@ def room_on_disk() -> int:
     return min(MOST_DISK_BYTES, shutil.disk_usage(tempfile.gettempdir()).free // 4)
 
 
+def _new_file() -> IO[bytes]:
+    return tempfile.TemporaryFile(prefix="fuzzyseg-", buffering=0)
+
+
+class _Mapping(mmap.mmap):
+    segment: "_Segment"
+    """Held so that its file is not used again while this is being read."""
+
+
 class _Segment:
     """A nameless file that only grows, and vanishes with its last reader or its process."""
 
-    def __init__(self) -> None:
-        self.file = tempfile.TemporaryFile(prefix="fuzzyseg-", buffering=0)  # noqa: SIM115
-        weakref.finalize(self, self.file.close)
+    def __init__(self, spare: list[IO[bytes]]) -> None:
+        """It overwrites a `spare` file, which is several times as quick as filling a new one."""
+        self.file = spare.pop() if spare else _new_file()
+        self.ending = weakref.finalize(self, self.file.close)
         self.size = 0
         self.places: dict[Key, tuple[int, np.dtype, tuple[int, ...]]] = {}
         self.awaited: set[Key] = set()
@@ -57,10 +68,16 @@ class _Segment:
         # np.memmap would move the file's position under a writer.
         skipped = offset % mmap.ALLOCATIONGRANULARITY
         size = skipped + dtype.itemsize * math.prod(shape)
-        mapped = mmap.mmap(
+        mapped = _Mapping(
             self.file.fileno(), size, access=mmap.ACCESS_READ, offset=offset - skipped
         )
+        mapped.segment = self
         return np.ndarray(shape, dtype, mapped, skipped)
+
+    def bequeath(self, spare: list[IO[bytes]]) -> None:
+        """Let the file join `spare` after its last reader, instead of closing."""
+        self.ending.detach()
+        self.ending = weakref.finalize(self, spare.append, self.file)
 
 
 class _Shelf(OrderedDict[Key, np.ndarray]):
@@ -95,6 +112,7 @@ class ChunkCache:
         self._writing = threading.Lock()
         self._waiting, self._retired = _Shelf(), _Shelf()
         self._segments: list[_Segment] = []
+        self._spare: list[IO[bytes]] = []
 
     def get(self, key: Key) -> np.ndarray | None:
         with self._lock:
@@ -150,6 +168,7 @@ class ChunkCache:
                         segment.places.pop(key, None)
                         segment.awaited.discard(key)
             self._segments = [segment for segment in self._segments if segment.places]
+            self._close_spare(0)
 
     def _demote(self, key: Key) -> None:
         with self._lock:
@@ -168,8 +187,15 @@ class ChunkCache:
             if not segments or segments[-1].size >= limit // MOST_SEGMENTS:
                 spent = [segment for segment in segments if not segment.awaited][:-1]
                 kept = [segment for segment in segments if segment not in spent]
-                segments = self._segments = [*kept[-MOST_SEGMENTS:], _Segment()]
+                segments = self._segments = [*kept[-MOST_SEGMENTS:], _Segment(self._spare)]
+                self._close_spare(1)
+                for segment in spent[:1]:
+                    segment.bequeath(self._spare)
             return segments[-1]
+
+    def _close_spare(self, kept: int) -> None:
+        while len(self._spare) > kept:
+            self._spare.pop().close()
 
 
 CHUNKS = ChunkCache()

@@ -7,18 +7,19 @@ import threading
 import uuid
 import weakref
 from abc import abstractmethod
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache, cached_property, partial
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from fuzzyseg.geometry.box import Box, Triple
 from fuzzyseg.geometry.grid import Grid
-from fuzzyseg.io.cache import CHUNKS, DISK_BYTES, Key, room_on_disk
+from fuzzyseg.io.cache import CHUNKS, Key, room_on_disk
 from fuzzyseg.io.decode import Band, StoredMosaic
 from fuzzyseg.io.lease import Lease
 from fuzzyseg.io.locations import reading
@@ -48,6 +49,19 @@ def single_pass() -> Iterator[None]:
         yield
     finally:
         _single_pass.reset(token)
+
+
+class _Overlap(NamedTuple):
+    """Of a chunk and a box, along one axis."""
+
+    start: int
+    span: slice
+    """The chunk's place in the image."""
+    own: slice
+    """The overlap's place in the chunk."""
+    in_box: slice
+    is_shared: bool
+    """Whether the next tile along the axis may read the chunk too."""
 
 
 class ChunkedMosaic(StoredMosaic):
@@ -93,15 +107,36 @@ class ChunkedMosaic(StoredMosaic):
             with reading(self.name):
                 return self._decoded_box(indices, box)
         values = np.empty((len(indices), *box.shape), self.stored_dtype)
-        waiting = self._chunks(box)
         if self.is_remote and not self.sequential and self.chunk[2] <= WIDEST_BLOCK:
-            self._fetch_together(indices, waiting)
+            self._fetch_together(indices, self._chunks(box))
+        waiting, pass_on = self._overlaps(box), self._passing_on(indices, box)
         # Chunks that another thread is decoding are left for last, so threads share the work.
         for wait in (False, True):
-            waiting = [
-                place for place in waiting if not self._copy(indices, place, values, box, wait)
-            ]
+            overlaps, waiting = waiting, []
+            for z, y, x in overlaps:
+                key = self.lease.key, (self.image_key, indices, (z.start, y.start, x.start))
+                if (chunk := self.cache.get(key)) is None:
+                    chunk = self._decoded_once(indices, Box(z.span, y.span, x.span), key, wait)
+                if chunk is None:
+                    waiting.append((z, y, x))
+                    continue
+                values[:, z.in_box, y.in_box, x.in_box] = chunk[:, z.own, y.own, x.own]
+                pass_on(key, y.is_shared or x.is_shared)
         return values
+
+    def _overlaps(self, box: Box) -> list[tuple[_Overlap, ...]]:
+        """For each chunk under a box, how they overlap along each axis."""
+        margin, axes = 0 if _single_pass.get() else OVERLAP, []
+        for axis, side, size in zip(box, self.chunk, self.grid.shape, strict=True):
+            axes.append(overlaps := list[_Overlap]())
+            for start in range(axis.start - axis.start % side, axis.stop, side):
+                span = slice(start, min(start + side, size))
+                low, high = max(start, axis.start), min(span.stop, axis.stop)
+                own = slice(low - start, high - start)
+                in_box = slice(low - axis.start, high - axis.start)
+                is_shared = axis.stop < size and span.stop > axis.stop - margin
+                overlaps.append(_Overlap(start, span, own, in_box, is_shared))
+        return list(itertools.product(*axes))
 
     def _fetch_together(self, indices: tuple[int, ...], places: list[Box]) -> None:
         """Cache the missing chunks in one wait: GDAL asks for all the blocks of a box at once."""
@@ -131,45 +166,35 @@ class ChunkedMosaic(StoredMosaic):
             for axis, side, size in zip(box, self.chunk, self.grid.shape, strict=True)
         )
 
-    def _copy(
-        self, indices: tuple[int, ...], place: Box, values: np.ndarray, box: Box, wait: bool
-    ) -> bool:
-        key = self._key(indices, place)
-        if (chunk := self.cache.get(key)) is None:
-            lock = _lock_for(key[0] if self.sequential else key)
-            if not lock.acquire(blocking=wait):
-                return False
-            try:
-                if (chunk := self.cache.get(key)) is None:
-                    with reading(self.name):
-                        chunk = retried(self.name, partial(self._decoded, indices, place))
-            finally:
-                lock.release()
-        shared = place.overlap(box) or box
-        values[:, *shared.within(box)] = chunk[:, *shared.within(place)]
-        self._pass_on(key, place, box)
-        return True
+    def _decoded_once(
+        self, indices: tuple[int, ...], place: Box, key: Key, wait: bool
+    ) -> np.ndarray | None:
+        """None if another thread is decoding it, and we are not to `wait`."""
+        lock = _lock_for(key[0] if self.sequential else key)
+        if not lock.acquire(blocking=wait):
+            return None
+        try:
+            if (chunk := self.cache.get(key)) is not None:
+                return chunk
+            with reading(self.name):
+                return retried(self.name, partial(self._decoded, indices, place))
+        finally:
+            lock.release()
 
-    def _pass_on(self, key: Key, place: Box, box: Box) -> None:
-        """Tell the cache if the tiles that follow a box, row by row, will not need a chunk soon."""
-        _, height, width = self.grid.shape
-        if self.sequential or self.grid.is_volume:
-            return
-        has_halo = not _single_pass.get()
-        is_patch, overlap = has_halo and self._is_patch(box), OVERLAP if has_halo else 0
-        is_right = box.x.stop < width and place.x.stop > box.x.stop - overlap
-        is_below = box.y.stop < height and place.y.stop > box.y.stop - overlap
-        if is_patch and self.is_slow:
-            return
-        if is_patch and place.shape[2] <= WIDEST_BLOCK:
-            # The tiles will want it too, but in a large input not soon enough.
-            size = self.grid.size * len(self.bands) * self.stored_dtype.itemsize
-            if self.is_remote or size <= DISK_BYTES:
-                self.cache.set_aside(key, is_costly=self.is_remote)
-            else:
-                self.cache.retire(key)
-        elif not (is_patch or is_right or is_below):
-            self.cache.retire(key)
+    def _passing_on(self, indices: tuple[int, ...], box: Box) -> Callable[[Key, bool], None]:
+        """What tells the cache of a chunk that the tiles after a box will not need soon.
+
+        It takes the chunk's key, and whether the next tile or the next row of tiles shares it.
+        """
+        is_patch = not _single_pass.get() and self._is_patch(box)
+        is_strip = min(self.chunk[2], self.grid.shape[2]) > WIDEST_BLOCK
+        if self.sequential or self.grid.is_volume or (is_patch and (self.is_slow or is_strip)):
+            return lambda key, is_shared: None
+        # The tiles will want a patch's chunks too, but in a huge input not soon enough.
+        size = self.grid.size * len(indices) * self.stored_dtype.itemsize
+        if is_patch and (self.is_remote or size <= room_on_disk()):
+            return lambda key, is_shared: self.cache.set_aside(key, is_costly=self.is_remote)
+        return lambda key, is_shared: None if is_shared and not is_patch else self.cache.retire(key)
 
     def _is_patch(self, box: Box) -> bool:
         return box.shape[1] < PATCH_HEIGHT and 0 < box.y.start < box.y.stop < self.grid.shape[1]
@@ -199,14 +224,7 @@ class ChunkedMosaic(StoredMosaic):
         return self.lease.key, (self.image_key, indices, place.start)
 
     def _chunks(self, box: Box) -> list[Box]:
-        spans = (
-            [
-                slice(start, min(start + side, size))
-                for start in range(axis.start - axis.start % side, axis.stop, side)
-            ]
-            for axis, side, size in zip(box, self.chunk, self.grid.shape, strict=True)
-        )
-        return [Box(*place) for place in itertools.product(*spans)]
+        return [Box(z.span, y.span, x.span) for z, y, x in self._overlaps(box)]
 
 
 @cache

@@ -8,7 +8,9 @@ import numpy as np
 
 from fuzzyseg.geometry.box import Box, Triple, add_reaches
 from fuzzyseg.kernels import CPU, Backend
+from fuzzyseg.kernels.coefficients import CostModel
 from fuzzyseg.kernels.cpu.labelling import Canvas, label_by_lines
+from fuzzyseg.kernels.schedule import Schedule
 from fuzzyseg.methods import method_for
 from fuzzyseg.methods.base import Classes, Field, Method
 from fuzzyseg.model import FittedModel
@@ -101,17 +103,21 @@ class Labeller:
             canvas = Canvas(labels, confidence, planes, lines, box.start)
             self._in_one_pass(block, padded, box.within(padded), canvas)
 
+    @cached_property
+    def _sweeping(self) -> tuple[CostModel, Schedule, bool]:
+        method = self.method
+        schedule = method.schedule.times(method.strength(self.learnt))
+        return method.cost_model(self.learnt), schedule, method.softens
+
     def _in_one_pass(self, block: Block, box: Box, inside: Box, canvas: Canvas) -> None:
-        model, method = self.model, self.method
+        model = self.model
         if model.steps:
             block = apply_steps(model.steps, block, Place.of(self.mosaic.grid, box))
         label_by_lines(
             block.values,
             block.valid,
             model.scaling.for_kernels(block.values.dtype),
-            method.cost_model(self.learnt),
-            method.schedule.times(method.strength(self.learnt)),
-            method.softens,
+            *self._sweeping,
             inside,
             canvas,
         )

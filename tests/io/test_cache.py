@@ -7,7 +7,7 @@ import rasterio
 from numpy.testing import assert_array_equal
 
 import fuzzyseg
-from fuzzyseg.io import cache, chunked
+from fuzzyseg.io import cache
 from fuzzyseg.io.readers.raster import RasterMosaic
 
 CHUNK_BYTES = 1000
@@ -34,6 +34,19 @@ def test_the_disk_holds_what_is_awaited_and_little_else(chunks):
             assert_array_equal(chunks.get(("input", due)), due % 256)
             chunks.retire(("input", due))
         assert psutil.Process().num_fds() - files_before <= ahead // 4 + 3
+
+
+def test_a_file_is_not_used_again_while_a_chunk_in_it_is_held(chunks):
+    held = {}
+    for number in range(200):
+        put(chunks, number)
+        if (due := number - 10) >= 0:
+            if due % 30 == 0:
+                held[due] = chunks.get(("input", due))[10:]
+            chunks.retire(("input", due))
+
+    for number, chunk in held.items():
+        assert_array_equal(chunk, number)
 
 
 def test_chunks_that_nobody_retires_stay_within_the_limit(chunks):
@@ -65,7 +78,6 @@ def test_jpeg_2000_is_decoded_once_though_it_outgrows_the_usual_disk_space(
         file.write(values + 1, 1)
     decoded, decode = [], RasterMosaic.decode
     monkeypatch.setattr(RasterMosaic, "cache", chunks)
-    monkeypatch.setattr(chunked, "DISK_BYTES", cache.DISK_BYTES)
     monkeypatch.setattr(
         RasterMosaic, "decode", lambda *call: decoded.extend(call[2]) or decode(*call)
     )
