@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import fuzzyseg
 from benchmarks import examples
@@ -28,6 +29,12 @@ def noisy(picture, kind):
     return kinds[kind].clip(0, 255).astype(np.uint8)
 
 
+def best_dice(labels, region):
+    """Of the class that is most like a region."""
+    classes = (labels == each for each in np.unique(labels))
+    return max(2 * np.sum(own & region) / (own.sum() + region.sum()) for own in classes)
+
+
 def hazy(image, noise=0.03):
     """Less contrast over a brighter floor, most of all in the first bands, and new noise."""
     gains, floors = (np.linspace(*ends, len(image)) for ends in ((0.75, 0.9), (0.45, 0.2)))
@@ -48,6 +55,21 @@ def test_the_default_beats_kmeans_with_a_majority_filter(image):
 def test_spare_classes_are_purer_than_those_of_kmeans():
     ours, theirs = fuzzyseg.segment(HYPERSPECTRAL, 32).labels, kmeans(HYPERSPECTRAL, 32)
     assert merged_error(ours, COVERS) < 0.78 * merged_error(theirs, COVERS)  # Measured: 0.67.
+
+
+def test_lakes_of_one_per_cent_are_not_lost_among_the_forest():
+    scene = rocky_mountains()
+    lakes = ndimage.binary_opening((scene.sum(axis=0) < 110) & (scene[2] >= scene[1]), iterations=2)
+
+    # Measured: 0.58, as deep shadows share the class. Ward's start alone gives 0.05.
+    assert best_dice(fuzzyseg.segment(scene, 4).labels, lakes) > 0.4
+
+
+def test_a_flower_is_not_cut_along_its_shading():
+    picture = photograph("flower")
+    flower = ndimage.binary_fill_holes(picture[0] > picture[1].astype(int) + 10)
+
+    assert best_dice(fuzzyseg.segment(picture, 3).labels, flower) > 0.97  # Measured: 0.99.
 
 
 @either_sensor
