@@ -85,7 +85,7 @@ class Feature(Step):
         return Block(planes * self.gain, block.valid)
 
 
-class Features(Step):
+class FeatureStack(Step):
     step: Literal["features"] = "features"
     features: tuple[Feature, ...]
 

@@ -11,7 +11,7 @@ from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.params.features import Band, FeatureParams
 from fuzzyseg.preprocess.bias import BiasField
 from fuzzyseg.preprocess.clahe import Clahe
-from fuzzyseg.preprocess.features import Derivation, Feature, Features, fit_in_turn
+from fuzzyseg.preprocess.features import Derivation, Feature, FeatureStack, fit_in_turn
 from fuzzyseg.preprocess.filters import Bilateral, Gaussian, Median
 from fuzzyseg.preprocess.pixelwise import Coordinates, Decibels, Grey, Lab, NormalisedDifference
 from fuzzyseg.preprocess.sample import Sample
@@ -20,7 +20,7 @@ from fuzzyseg.preprocess.step import Step
 from fuzzyseg.preprocess.texture import LocalDeviation, LocalGradient, LocalMean, LocalOrientation
 from fuzzyseg.preprocess.units import UnitGains
 
-FeatureStep = BiasField | Median | Gaussian | Bilateral | Clahe | Features
+FeatureStep = BiasField | Median | Gaussian | Bilateral | Clahe | FeatureStack
 _FindBand = Callable[[Band], int]
 
 
@@ -48,7 +48,7 @@ def known_centres(steps: Sequence[Step]) -> np.ndarray | None:
     They are not fitted, since the sample of a large surface seldom holds one of its defects.
     """
     match steps:
-        case [*_, Features(features=[Feature(derivation=[Spots()]) as spots])]:
+        case [*_, FeatureStack(features=[Feature(derivation=[Spots()]) as spots])]:
             return (np.array([[SOUND], [CERTAIN]]) - spots.centre) * spots.gain
     return None
 
@@ -70,7 +70,7 @@ def _steps(
     if params.clahe:
         yield Clahe(limit=params.clahe, cells=params.clahe_cells)
     if params.is_derived:
-        yield Features(features=_features(params, find, rgb, bands))
+        yield FeatureStack(features=_features(params, find, rgb, bands))
 
 
 def _features(
