@@ -65,7 +65,7 @@ def compare(
     from fuzzyseg.params.loading import validated
     from fuzzyseg.report.page import percent
 
-    plan = CompareRequest(
+    request = CompareRequest(
         inputs,
         out,
         options.params_from(
@@ -79,13 +79,16 @@ def compare(
         options.resources_from(workers=workers, device=device),
     )
     with progress_bar() as progress:
-        comparison = compare(plan, progress)
+        comparison = compare(request, progress)
     formats = {"bits_saved": ".3f", "iterations": ".0f", "seconds": ".3f"}
+    noises = comparison.tabulated_noises
     rows = [
         [entry.variant.name, percent(entry.overall("error").mean, 2)]
+        + [percent(entry.outcomes[noise].figure("error").mean, 2) for noise in noises]
         + [f"{entry.overall(measure).mean:{form}}" for measure, form in formats.items()]
         for entry in comparison.ranking
     ]
-    print_table([["setting", "error", "bits saved", "iterations", "seconds"], *rows])
+    header = ["setting", "error", *map(str, noises), "bits saved", "iterations", "seconds"]
+    print_table([header, *rows])
     echo(comparison.rule)
     echo(f"{comparison.headline} Results are in {out}")

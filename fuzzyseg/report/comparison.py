@@ -16,6 +16,7 @@ SMALLEST_LEAD = 0.01
 """As a share of the best error, or in bits per pixel."""
 BITS_PER_PIXEL = 8
 """About the most that one pixel's class can save or cost."""
+MOST_NOISE_COLUMNS = 6
 
 
 class Noise(NamedTuple):
@@ -146,6 +147,12 @@ class Comparison:
     @property
     def noises(self) -> list[Noise]:
         return list(self.entries[0].outcomes)
+
+    @property
+    def tabulated_noises(self) -> list[Noise]:
+        """The added noises that get a column of errors each. A mean hides who wins under which."""
+        added = self.noises[1:]
+        return added if 1 < len(added) <= MOST_NOISE_COLUMNS else []
 
     @property
     def rule(self) -> str:

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -83,6 +84,13 @@ def test_curves_and_spread_over_noise_and_seeds(fuzzyseg, visit):
     first, second = (each.bounding_box() for each in page.locator(".maps img").all()[:2])
     assert first["y"] == second["y"]
     assert page.locator(".maps img").count() == 4 * (2 + 4)
+
+    header = page.locator("#ranking th").all_inner_texts()
+    cells = page.locator("#ranking tr", has_text=re.compile(r"^\s*k-means")).locator("td")
+    assert cells.nth(header.index("gaussian 20%")).inner_text() == f"{errors[2]:.2%}"
+
+    page.locator(".maps figure").first.click()
+    assert page.locator(".maps img").first.bounding_box()["width"] > 2 * first["width"]
 
 
 @pytest.mark.parametrize("truth", ["", "--truth truth.tif", "--truth points.csv"])

@@ -1,4 +1,4 @@
-"""A whole comparison, from its plan to its files."""
+"""A whole comparison, from its request to its files."""
 
 import logging
 from collections.abc import Iterator
@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fuzzyseg.commands.compare.plan import CompareRequest
-from fuzzyseg.commands.compare.scene import Excerpt
+from fuzzyseg.commands.compare.excerpt import Excerpt
+from fuzzyseg.commands.compare.request import CompareRequest
 from fuzzyseg.commands.compare.trials import fitted, run_trials
 from fuzzyseg.errors import InputError
 from fuzzyseg.execute.executor import Progress, no_progress
@@ -30,10 +30,10 @@ PAGE, TABLE, WINNER = NAMES = "compare.html", "compare.csv", "params.yaml"
 logger = logging.getLogger("fuzzyseg")
 
 
-def compare(plan: CompareRequest, progress: Progress = no_progress) -> Comparison:
+def compare(request: CompareRequest, progress: Progress = no_progress) -> Comparison:
     """What `fuzzyseg compare` does: write `compare.html`, `compare.csv` and `params.yaml`."""
-    plan.variants(plan.params)  # A mistyped key is refused before any pixel is read.
-    scene, out = Excerpt.open(plan, plan.params), folder_at(plan.out)
+    request.variants(request.params)  # A mistyped key is refused before any pixel is read.
+    scene, out = Excerpt.open(request, request.params), folder_at(request.out)
     with open_workspace(out) as workspace, _Notes() as notes:
         outputs = Outputs(out, ledger="compared.json")
         outputs.check(NAMES)
@@ -42,16 +42,18 @@ def compare(plan: CompareRequest, progress: Progress = no_progress) -> Compariso
         if crop := _crop_of(scene):
             logger.warning(f"Only a part of the scene is compared: --crop {crop}.")
         gallery = Gallery()
-        entries = list(_entries(plan, scene, gallery, notes, progress))
+        entries = list(_entries(request, scene, gallery, notes, progress))
         comparison = Comparison(
             entries,
-            plan.seeds,
+            request.seeds,
             scene.truth.source if scene.truth else None,
             list(notes.said.values()),
             scene.judged_pixels,
         )
 
-        page = comparison_page(comparison, scene.mosaic, gallery, Path(plan.out, WINNER).as_posix())
+        page = comparison_page(
+            comparison, scene.mosaic, gallery, Path(request.out, WINNER).as_posix()
+        )
         winner = params_yaml(comparison.winner.variant.params)
         (workspace.files / PAGE).write_text(page, encoding="utf-8")
         (workspace.files / WINNER).write_text(winner, encoding="utf-8")
@@ -62,24 +64,26 @@ def compare(plan: CompareRequest, progress: Progress = no_progress) -> Compariso
 
 
 def _entries(
-    plan: CompareRequest, base: Excerpt, gallery: Gallery, notes: "_Notes", progress: Progress
+    request: CompareRequest, base: Excerpt, gallery: Gallery, notes: "_Notes", progress: Progress
 ) -> Iterator[Entry]:
-    variants = plan.variants(_with_class_count(plan, base))
+    notes.is_muted = True  # The fit that counts the classes makes none of the maps.
+    variants = request.variants(_with_class_count(request, base))
+    notes.is_muted = False
     for variant in variants:
         check(variant.params.postprocess, None, base.mosaic.grid)
-    done, total = 0, len(variants) * (len(plan.noises) + 1)
+    done, total = 0, len(variants) * (len(request.noises) + 1)
     for variant in variants:
         params, outcomes, notes.setting = variant.params, {}, variant.name
-        applied = ("evaluate",) * bool(plan.truth)
+        applied = ("evaluate",) * bool(request.truth)
         for note in unused_settings(params, "files", applied=applied) if variant.choices else ():
             logger.warning(note)
-        shared = (params.input, params.evaluate) == (plan.params.input, plan.params.evaluate)
+        shared = (params.input, params.evaluate) == (request.params.input, request.params.evaluate)
         try:
-            scene = base if shared else Excerpt.open(plan, params, like=base)
+            scene = base if shared else Excerpt.open(request, params, like=base)
             # Maps made from other bands must still explain the same values.
             alike = np.array_equal(scene.mosaic.block.valid, base.mosaic.block.valid)
             levels = (base if alike else scene).levels
-            for noise, trials, drawn in run_trials(plan, scene, params, levels):
+            for noise, trials, drawn in run_trials(request, scene, params, levels):
                 shown = drawn.labeller.mosaic, drawn.final, drawn.fit.model.legend
                 picture = gallery.draw(noise, *shown, scene.truth, params.evaluate.matching)
                 outcomes[noise] = Outcome(trials, picture)
@@ -89,15 +93,15 @@ def _entries(
         yield Entry(variant, outcomes)
 
 
-def _with_class_count(plan: CompareRequest, scene: Excerpt) -> Params:
+def _with_class_count(request: CompareRequest, scene: Excerpt) -> Params:
     """Errors at different class counts cannot be compared, so `auto` is settled once for all."""
-    params = plan.params
+    params = request.params
     if params.segment.classes != "auto" or params.segment.centres:
         return params
     if scene.truth:
         count = scene.true_classes
     else:
-        count = fitted(scene.mosaic, params, plan.resources)[1].model.classes
+        count = fitted(scene.mosaic, params, request.resources)[1].model.classes
     return with_overrides(params, {"segment.classes": count})
 
 
@@ -113,9 +117,10 @@ class _Notes(logging.Filter):
     def __init__(self) -> None:
         self.said: dict[str, str] = {}
         self.setting = ""
+        self.is_muted = False
 
     def filter(self, record: logging.LogRecord) -> bool:
-        if (message := record.getMessage()) in self.said:
+        if (message := record.getMessage()) in self.said or self.is_muted:
             return False
         record.msg, record.args = f"With {self.setting}: {message}" if self.setting else message, ()
         self.said[message] = record.msg

@@ -10,10 +10,10 @@ from numba.core import event
 from fuzzyseg.chain.context import Context
 from fuzzyseg.chain.mapping import SceneMap, fit_scene, map_scene
 from fuzzyseg.chain.request import Inputs
+from fuzzyseg.commands.compare.excerpt import Excerpt, Loaded
 from fuzzyseg.commands.compare.information import bits_saved
 from fuzzyseg.commands.compare.noise import add_noise
-from fuzzyseg.commands.compare.plan import CompareRequest
-from fuzzyseg.commands.compare.scene import Excerpt, Loaded
+from fuzzyseg.commands.compare.request import CompareRequest
 from fuzzyseg.evaluate import Truth, score
 from fuzzyseg.evaluate.truth import AreaTruth
 from fuzzyseg.execute.executor import Executor
@@ -30,7 +30,7 @@ from fuzzyseg.store.layers import ClassMap, MemoryLayer
 
 
 def run_trials(
-    plan: CompareRequest, scene: Excerpt, params: Params, levels: np.ndarray
+    request: CompareRequest, scene: Excerpt, params: Params, levels: np.ndarray
 ) -> Iterator[tuple[Noise, list[Trial], SceneMap]]:
     """For each noise, from none on: a trial for each seed, and the first one's result.
 
@@ -38,14 +38,14 @@ def run_trials(
     """
     reference, valid = scene.truth, scene.mosaic.block.valid
     judging = params.evaluate if reference else EvaluateParams(matching="one-to-one")
-    for noise in (NO_NOISE, *plan.noises):
+    for noise in (NO_NOISE, *request.noises):
         trials, first = [], None
-        for repeat in range(plan.seeds):
+        for repeat in range(request.seeds):
             # Every setting meets the same noisy pixels.
-            block = add_noise(scene.mosaic.block, noise, plan.params.seed + repeat)
+            block = add_noise(scene.mosaic.block, noise, request.params.seed + repeat)
             mosaic = Loaded(scene.mosaic, block)
             seeded = with_overrides(params, {"seed": params.seed + repeat})
-            result, seconds = _timed(mosaic, seeded, plan.resources)
+            result, seconds = _timed(mosaic, seeded, request.resources)
             labels = result.final.labels[mosaic.grid.box]
             trials.append(
                 Trial(

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fuzzyseg.commands.compare.information import quantised
-from fuzzyseg.commands.compare.plan import CompareRequest
+from fuzzyseg.commands.compare.request import CompareRequest
 from fuzzyseg.errors import InputError
 from fuzzyseg.evaluate import Truth, open_truth
 from fuzzyseg.evaluate.truth import AreaTruth
@@ -46,11 +46,13 @@ class Excerpt:
     """On the grid of `mosaic`."""
 
     @classmethod
-    def open(cls, plan: CompareRequest, params: Params, like: "Excerpt | None" = None) -> "Excerpt":
+    def open(
+        cls, request: CompareRequest, params: Params, like: "Excerpt | None" = None
+    ) -> "Excerpt":
         """With `like`, the same share of the mosaic, which other `input` keys may have resized."""
-        whole = open_mosaic(plan.inputs, params.input)
-        truth = open_truth(plan.truth, whole.grid, params.evaluate) if plan.truth else None
-        box = like._rescaled(whole) if like else _asked(plan, whole) or _chosen(whole, truth)
+        whole = open_mosaic(request.inputs, params.input)
+        truth = open_truth(request.truth, whole.grid, params.evaluate) if request.truth else None
+        box = like._rescaled(whole) if like else _asked(request, whole) or _chosen(whole, truth)
         if box.size * len(whole.band_names) > MOST_VALUES:
             raise InputError(
                 f"A comparison holds at most {MOST_VALUES:,} values in memory, and this part of "
@@ -96,10 +98,10 @@ def _without_gaps(mosaic: Loaded, params: Params) -> Loaded:
     return Loaded(bands.kept, filled.block)
 
 
-def _asked(plan: CompareRequest, whole: Mosaic) -> Box | None:
-    if not plan.crop:
+def _asked(request: CompareRequest, whole: Mosaic) -> Box | None:
+    if not request.crop:
         return None
-    column, row, width, height = plan.crop
+    column, row, width, height = request.crop
     box = whole.grid.box._replace(y=slice(row, row + height), x=slice(column, column + width))
     if (inside := box.overlap(whole.grid.box)) is None:
         _, rows, columns = whole.grid.shape
