@@ -1,9 +1,6 @@
 """The map of a Dask array as Dask arrays, of which nothing is computed until it is asked for."""
 
-import copy
-import uuid
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +11,9 @@ from fuzzyseg.chain.request import Inputs
 from fuzzyseg.execute.executor import Executor
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.tiles import Tiles
+from fuzzyseg.io.mosaic.gathered import Gathered, as_task
 from fuzzyseg.io.mosaic.views import View
-from fuzzyseg.io.readers.arrays import LazyMosaic
+from fuzzyseg.io.readers.arrays import Computed, LazyMosaic, reading_from
 from fuzzyseg.labelling.labeller import Labeller
 from fuzzyseg.labelling.tiled import label_arrays
 from fuzzyseg.mosaic import Mosaic
@@ -38,9 +36,9 @@ def lazy_map(inputs: Inputs, scene_fit: SceneFit, context: Context) -> tuple[Any
     # The input's chunks become dependencies, so that Dask computes each once, wherever it likes.
     padded = [
         dask.array.overlap.overlap(part.values.rechunk((-1, *chunks)), depth, "none")
-        for part in _lazy_parts(inputs.mosaic)
+        for part in _lazy_parts(labeller.mosaic)
     ]
-    shared = _delayed(labeller), *padded
+    shared = as_task(labeller), *padded
     planes = dask.array.map_blocks(
         _memberships, *shared, chunks=((classes,), *chunks), meta=np.empty((0,) * 4, np.float32)
     )
@@ -54,7 +52,7 @@ def lazy_map(inputs: Inputs, scene_fit: SceneFit, context: Context) -> tuple[Any
         labels = labels.map_blocks(legend.numbered, dtype=np.uint8) if legend.renumbers else labels
         return labels, confidence, planes
     # Regions join across the whole map, so one task cleans it.
-    job = _delayed((inputs, scene_fit, Context(context.resources, Executor()), plan.tiles))
+    job = as_task((inputs, scene_fit, Context(context.resources, Executor()), plan.tiles))
     cleaned = dask.delayed(_cleaned)(job, labels, confidence)
     labels = dask.array.from_delayed(cleaned, labels.shape, np.uint8).rechunk(chunks)
     if merges:
@@ -70,29 +68,14 @@ def _chunk_sizes(size: int, tile: int, reach: int) -> tuple[int, ...]:
     return (side,) * count + (size - count * side,)
 
 
-def _delayed(value: object) -> Any:
-    """A task of its own, so that it is sent to each worker once."""
-    import dask
-
-    return dask.delayed(value, name=f"fuzzyseg-{uuid.uuid4().hex}", traverse=False)
-
-
 def _lazy_parts(mosaic: Mosaic) -> Iterator[LazyMosaic]:
     """The Dask arrays on the mosaic's own grid. Cropped or resampled ones read themselves."""
-    if isinstance(mosaic, LazyMosaic):
-        yield mosaic
+    if isinstance(mosaic, LazyMosaic | Gathered):
+        yield mosaic.chunks if isinstance(mosaic, Gathered) else mosaic
+        return
     for part in mosaic.parts if isinstance(mosaic, View) else ():
         if part.grid.shape == mosaic.grid.shape:
             yield from _lazy_parts(part)
-
-
-def _with_computed(mosaic: Mosaic, computed: dict[int, tuple[Box, np.ndarray]]) -> Mosaic:
-    changed = copy.copy(mosaic)
-    if isinstance(changed, LazyMosaic):
-        changed.computed = computed.get(id(mosaic))
-    elif isinstance(changed, View):
-        changed.parts = tuple(_with_computed(part, computed) for part in changed.parts)
-    return changed
 
 
 def _label(
@@ -102,8 +85,9 @@ def _label(
     box = Box(*(slice(*span) for span in block_info[None]["array-location"][1:]))
     padded = box.padded(labeller.halo, mosaic.grid.shape)
     given = zip(_lazy_parts(mosaic), blocks, strict=True)
-    mosaic = _with_computed(mosaic, {id(part): (padded, block) for part, block in given})
-    return label_arrays(replace(labeller, mosaic=mosaic), memberships, box)
+    computed = {part.image_key: Computed(padded, range(len(block)), block) for part, block in given}
+    with reading_from(computed):
+        return label_arrays(labeller, memberships, box)
 
 
 def _memberships(labeller: Labeller, *blocks: np.ndarray, block_info: Any = None) -> np.ndarray:

@@ -20,6 +20,7 @@ from fuzzyseg.io.bounds import cropped, within_bounds, within_degrees
 from fuzzyseg.io.listing import PRODUCT_HINT, expand, is_scene
 from fuzzyseg.io.masks import open_mask
 from fuzzyseg.io.mosaic.assembly import assemble, without_extras
+from fuzzyseg.io.mosaic.gathered import gathered
 from fuzzyseg.io.mosaic.views import Downsampled, Masked, View
 from fuzzyseg.io.readers.arrays import from_array, is_on_gpu
 from fuzzyseg.io.readers.tables import refuse_table
@@ -151,11 +152,16 @@ def as_mosaic(
     refuse_table(image)
     if model and model.format_version == 1:
         params = Version1Input(**dict(params))
+    elif _library(image) == "xarray" and band_axis is not None and spacing is None:
+        from fuzzyseg.io.products.cube import Cube
+
+        if cube := Cube.of(image):
+            return _narrowed(cube.open(params, model), params, mask)
     layers = _layers(image, band_axis, params)
     if spacing is not None:
         for layer in layers.by_name.values():
             layer.grid = _spaced(layer.grid, spacing)
-    return _narrowed(_assembled({"": layers}, params), params, mask)
+    return _narrowed(gathered(_assembled({"": layers}, params), is_pixelwise=False), params, mask)
 
 
 def like_input(image: Any, values: np.ndarray, grid: Grid) -> Any:

@@ -35,6 +35,8 @@ QUANTIFICATION = 10_000
 OFFSET = -1000
 FIRST_BASELINE_WITH_OFFSET = "0400"
 FIRST_DAY_WITH_OFFSET = datetime.date(2022, 1, 25)
+BRIGHT = 1600
+"""If even the darkest pixels store more, they do not tell whether the offset is there."""
 
 _LAYER = r"(?P<layer>B\d[\dA]?|SCL|TCI|AOT|WVP)"
 _ANY_LAYER = rf"{_LAYER[:-1]}|{'|'.join(band.name for band in BANDS)})"
@@ -147,16 +149,20 @@ def _is_said_to_carry_offset(acquisition: Acquisition) -> bool | None:
 
 
 def _pixels_carry_offset(acquisition: Acquisition) -> bool:
-    """The date cannot tell: old scenes were reprocessed with it, and some providers remove it."""
     darkest = np.inf
     dark_bands = sorted(acquisition.bands, key=lambda b: b.name not in ("blue", "red", "swir22"))
     for layer in filter(None, map(acquisition.layer_of, dark_bands[:3])):
         if (values := some_values(open_image(layer.file))).size:
             darkest = min(darkest, np.percentile(values, 2))
-    if darkest < 1600:
+    return carries_offset(darkest, acquisition.date)
+
+
+def carries_offset(darkest: float, date: datetime.date | None) -> bool:
+    """The date counts last: old scenes were reprocessed with it, and some providers remove it."""
+    if darkest < BRIGHT:
         # With the offset, 900 is a reflectance of -0.01, which hardly any pixel falls below.
         return bool(darkest > 900)
-    return acquisition.date is None or acquisition.date >= FIRST_DAY_WITH_OFFSET
+    return date is None or date >= FIRST_DAY_WITH_OFFSET
 
 
 def _neither_cloud_nor_cirrus(stored: np.ndarray) -> np.ndarray:

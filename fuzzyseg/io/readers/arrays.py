@@ -1,8 +1,11 @@
 """Arrays as mosaics: those in memory are read as views, lazy ones a chunk at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -64,11 +67,30 @@ class GpuMosaic(ArrayMosaic):
         return self.interpret(super().stored(self.indices, box))
 
 
+class Computed(NamedTuple):
+    """Some layers of a box of a Dask array."""
+
+    box: Box
+    layers: Sequence[int]
+    """In ascending order."""
+    values: np.ndarray
+
+
+_computed = ContextVar[Mapping[str, Computed]]("computed", default=MappingProxyType({}))
+
+
+@contextmanager
+def reading_from(computed: Mapping[str, Computed]) -> Iterator[None]:
+    """Within a Dask task, let lazy mosaics read its arguments, which are keyed by `image_key`."""
+    token = _computed.set(computed)
+    try:
+        yield
+    finally:
+        _computed.reset(token)
+
+
 class LazyMosaic(ChunkedMosaic):
     """A (band, z, y, x) Dask array."""
-
-    computed: tuple[Box, np.ndarray] | None = None
-    """A box of it that Dask has handed to the task that reads this copy."""
 
     def __init__(self, values: Any, grid: Grid, bands: Sequence[Band], name: str) -> None:
         if isinstance(values._meta, np.ma.MaskedArray):
@@ -83,21 +105,26 @@ class LazyMosaic(ChunkedMosaic):
         self.chunk = z, y * -(-SMALLEST_LAZY_CHUNK // y), x * -(-SMALLEST_LAZY_CHUNK // x)
 
     def stored(self, indices: tuple[int, ...], box: Box) -> np.ndarray:
-        if self.computed and self.computed[0].overlap(box) == box:
-            place, values = self.computed
-            return values[:, *box.within(place)][list(indices)]
-        return super().stored(indices, box)
+        if not self.is_computed(box):
+            return super().stored(indices, box)
+        place, layers, values = _computed.get()[self.image_key]
+        return values[np.searchsorted(layers, indices), *box.within(place)]
+
+    def is_computed(self, box: Box) -> bool:
+        """Whether Dask has handed a box to the task that is reading."""
+        computed = _computed.get().get(self.image_key)
+        return computed is not None and computed.box.overlap(box) == box
 
     def decode(self, indices: tuple[int, ...], boxes: Sequence[Box]) -> Iterator[np.ndarray]:
         together = self._chunked_with(indices)
         for box in boxes:
             if len(together) == len(indices):
-                yield self._computed(indices, box)
+                yield self._compute(indices, box)
                 continue
             # A composite reads a date at a time, and the other dates of the chunk come next.
             key = self.lease.key, (self.image_key, together, box.start, box.stop)
             if (layers := self.cache.get(key)) is None:
-                layers = self._computed(together, box)
+                layers = self._compute(together, box)
                 self.cache.put(key, layers, layers.nbytes)
             if together[-1] in indices:
                 self.cache.retire(key)
@@ -111,7 +138,7 @@ class LazyMosaic(ChunkedMosaic):
         chunks = np.repeat(np.arange(len(sizes)), sizes)
         return tuple(np.flatnonzero(np.isin(chunks, chunks[list(indices)])).tolist())
 
-    def _computed(self, indices: tuple[int, ...], box: Box) -> np.ndarray:
+    def _compute(self, indices: tuple[int, ...], box: Box) -> np.ndarray:
         # Callers bring their own threads, but only a cluster can read what is persisted on it.
         scheduler = configured_executor(1).client or "synchronous"
         return np.asarray(self.values[:, *box][list(indices)].compute(scheduler=scheduler))

@@ -7,9 +7,12 @@ import math
 from dataclasses import replace
 from typing import Any
 
+import cf_xarray  # noqa: F401
 import numpy as np
 import pyproj
+import rioxarray  # noqa: F401
 from affine import Affine
+from cf_xarray.criteria import coordinate_criteria
 from rasterio.crs import CRS
 
 from fuzzyseg.errors import InputError
@@ -41,8 +44,6 @@ def plane_dims(array: Any) -> list[Any]:
 
 
 def is_lon_or_lat(array: Any) -> bool:
-    from cf_xarray.criteria import coordinate_criteria
-
     roles = coordinate_criteria["longitude"], coordinate_criteria["latitude"]
     return str(array.name).lower() in LONGITUDES + LATITUDES or any(
         str(array.attrs.get(key)) in values for role in roles for key, values in role.items()
@@ -81,7 +82,7 @@ def map_grid(array: Any, plane: list[Any], grid: Grid, name: str) -> tuple[Grid,
     if not (_is_even(columns) and _is_even(rows)):
         points = np.broadcast_arrays(columns, rows[:, np.newaxis])
         return _fitted(grid, points, crs, None, name) if crs else (grid, ())
-    return _placed(grid, crs, _transform(columns, rows, stored, _is_from_stackstac(array))), ()
+    return _placed(grid, crs, _transform(columns, rows, stored, is_from_stackstac(array))), ()
 
 
 def crs_units_in(axis: Any, crs: str | None) -> float:
@@ -116,8 +117,6 @@ def in_units_of(axis: Any, grid: Grid) -> Grid:
 
 def _coordinates(array: Any, roles: tuple[str, ...], names: tuple[str, ...]) -> list[Any]:
     """Those that CF gives one of the roles, and then those with one of the names."""
-    import cf_xarray  # noqa: F401
-
     by_role = array.cf.axes | array.cf.coordinates
     keys = [key for role in roles for key in by_role.get(role, ())]
     keys += [key for key in array.coords if str(key).lower() in names]
@@ -203,7 +202,7 @@ def _from_cf(mapping: dict[str, Any], x: Any) -> pyproj.CRS:
     return pyproj.CRS.from_cf(mapping)
 
 
-def _is_from_stackstac(array: Any) -> bool:
+def is_from_stackstac(array: Any) -> bool:
     return "spec" in array.attrs or "epsg" in array.coords
 
 

@@ -7,6 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import dask.array
+import xarray
+import zarr
+
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.geometry.units import millimetres_in
 from fuzzyseg.io.lease import Lease
@@ -17,7 +21,7 @@ from fuzzyseg.io.readers.arrays import LazyMosaic, from_array
 from fuzzyseg.io.readers.cf import plane_dims
 from fuzzyseg.io.readers.groups import variables_of
 from fuzzyseg.io.readers.variables import Layers
-from fuzzyseg.io.readers.xarray import from_variables, from_xarray, require_xarray
+from fuzzyseg.io.readers.xarray import from_variables, from_xarray
 from fuzzyseg.io.remote import local_copy, storage_options
 
 ELSEWHERE = r"Variable\(s\) referenced in"
@@ -25,9 +29,6 @@ ELSEWHERE = r"Variable\(s\) referenced in"
 
 
 def open_zarr(location: str, variables: Sequence[str] | None) -> Layers:
-    import dask.array
-    import zarr
-
     name = redact(location)
     options = storage_options(location) if is_url(location) else None
     node = zarr.open(location, mode="r", storage_options=options)
@@ -42,14 +43,13 @@ def open_zarr(location: str, variables: Sequence[str] | None) -> Layers:
     if isinstance(node, zarr.Array) and not dims:
         layers = Layers({"": from_array(dask.array.from_zarr(node), 0, name)})
     elif isinstance(node, zarr.Array):
-        xarray = require_xarray(f"Reading {name}")
         image = xarray.DataArray(dask.array.from_zarr(node), dims=dims, attrs=dict(node.attrs))
         layers = from_xarray(image, 0, variables, name)
         if pyramid:
             layers.by_name[""].grid = _with_voxel_size(layers.by_name[""].grid, pyramid)
     else:
         with ignoring_warnings(message=ELSEWHERE):
-            groups = require_xarray(f"Reading {name}").open_groups(
+            groups = xarray.open_groups(
                 location,
                 engine="zarr",
                 chunks={},
@@ -97,7 +97,6 @@ def _with_voxel_size(grid: Grid, pyramid: dict[str, Any]) -> Grid:
 def open_netcdf(location: str, variables: Sequence[str] | None) -> Layers:
     """GDAL would turn a file upside down unless its coordinates carry CF attributes."""
     name, lease = redact(location), Lease()
-    xarray = require_xarray(f"Reading {name}")
     path = Path(local_copy(location, lease))
     _check_classic_netcdf(path)
     with ignoring_warnings(message=ELSEWHERE):

@@ -4,13 +4,13 @@ import datetime
 from contextlib import suppress
 from typing import Any
 
+import xarray
+
 from fuzzyseg.io.quiet import ignoring_warnings
 
 
 def times_along(coord: Any) -> list[datetime.datetime]:
     """A coordinate's times, or none if it is not a time axis in a calendar of real days."""
-    import xarray
-
     not_times = ValueError, OverflowError, AttributeError, TypeError
     with suppress(*not_times), ignoring_warnings(Warning):
         if " since " in str(coord.attrs.get("units")):

@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import xarray
 
-from fuzzyseg.errors import InputError, import_extra
+from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.georeference import to_map, transform_of
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io.bad_data import array_range, bad_bands, bad_flags, holds_flags
@@ -34,17 +35,9 @@ LAZY_CHUNK = 512
 def from_xarray(
     image: Any, band_axis: int | None, variables: Sequence[str] | None, name: str = "the array"
 ) -> Layers:
-    require_xarray("Reading xarray objects")
     if not hasattr(image, "data_vars"):
-        return Layers({"": _from_data_array(image, band_axis, name)})
+        return Layers({"": from_data_array(image, band_axis, name)})
     return from_variables(_variables(image), band_axis, variables, name)
-
-
-def require_xarray(purpose: str) -> Any:
-    """The xarray module, once the libraries that tell where its arrays lie are loaded too."""
-    import_extra("rioxarray", "xarray", purpose)
-    import_extra("cf_xarray", "xarray", purpose)
-    return import_extra("xarray", "xarray", purpose)
 
 
 def from_variables(
@@ -62,7 +55,7 @@ def from_variables(
         )
     chosen, notes = choose_variables(shapes, variables, name)
     return Layers(
-        {title: _from_data_array(arrays[title], band_axis, name) for title in chosen}, notes
+        {title: from_data_array(arrays[title], band_axis, name) for title in chosen}, notes
     )
 
 
@@ -79,8 +72,6 @@ def as_data_array(image: Any, values: Any, grid: Grid) -> Any:
 
     `values` may be a Dask array, which stays uncomputed. Labels declare 0 as their nodata.
     """
-    xarray = require_xarray("Making xarray objects")
-
     shape = grid.shape if grid.is_volume else grid.shape[1:]
     if hasattr(image, "data_vars"):
         arrays = _variables(image).values()
@@ -107,7 +98,8 @@ def as_data_array(image: Any, values: Any, grid: Grid) -> Any:
                 coords[dim] = centres
     if values.ndim > len(shape):
         dims, coords = ("class", *dims), coords | {"class": np.arange(len(values)) + 1}
-    result = xarray.DataArray(values, coords, dims)
+    # Unnamed, it would take the name of a Dask task.
+    result = xarray.DataArray(values, coords, dims).rename(None)
     if grid.crs and grid.transform:
         # The input's grid mapping would compete with the new one.
         stale = [key for key, coord in result.coords.items() if "grid_mapping_name" in coord.attrs]
@@ -127,7 +119,7 @@ def _misleads(coord: Any, centre: float, step: float, grid: Grid) -> bool:
     return is_corner or crs_units_in(coord, grid.crs) != 1
 
 
-def _from_data_array(array: Any, band_axis: int | None, name: str) -> StoredMosaic:
+def from_data_array(array: Any, band_axis: int | None, name: str) -> StoredMosaic:
     plane = plane_dims(array)
     if array.chunks is None and not array.variable._in_memory:
         array = array.chunk(
