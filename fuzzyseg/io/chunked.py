@@ -9,7 +9,7 @@ import weakref
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache, cached_property, partial
 from operator import attrgetter
@@ -39,16 +39,26 @@ WIDEST_BLOCK = 512
 _decoding: weakref.WeakValueDictionary[Hashable, threading.Lock] = weakref.WeakValueDictionary()
 _decoding_lock = threading.Lock()
 _single_pass = ContextVar("single_pass", default=False)
+_previewing = ContextVar("previewing", default=False)
+
+
+def single_pass() -> AbstractContextManager[None]:
+    """Promise that this thread's reads have no halo, so that whole chunks need not be cached."""
+    return _switched_on(_single_pass)
+
+
+def previewing() -> AbstractContextManager[None]:
+    """Say that this thread's reads come before the tiles, which will want the same chunks."""
+    return _switched_on(_previewing)
 
 
 @contextmanager
-def single_pass() -> Iterator[None]:
-    """Promise that this thread's reads have no halo, so that whole chunks need not be cached."""
-    token = _single_pass.set(True)
+def _switched_on(switch: ContextVar[bool]) -> Iterator[None]:
+    token = switch.set(True)
     try:
         yield
     finally:
-        _single_pass.reset(token)
+        switch.reset(token)
 
 
 class _Overlap(NamedTuple):
@@ -188,7 +198,8 @@ class ChunkedMosaic(StoredMosaic):
         """
         is_patch = not _single_pass.get() and self._is_patch(box)
         is_strip = min(self.chunk[2], self.grid.shape[2]) > WIDEST_BLOCK
-        if self.sequential or self.grid.is_volume or (is_patch and (self.is_slow or is_strip)):
+        is_awaited = _previewing.get() or (is_patch and (self.is_slow or is_strip))
+        if self.sequential or self.grid.is_volume or is_awaited:
             return lambda key, is_shared: None
         # The tiles will want a patch's chunks too, but in a huge input not soon enough.
         size = self.grid.size * len(indices) * self.stored_dtype.itemsize

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fuzzyseg.geometry.box import Box
+from fuzzyseg.io.chunked import previewing
 from fuzzyseg.io.decode import StoredMosaic
 from fuzzyseg.io.locations import file_name
 from fuzzyseg.io.mosaic.overlaps import Step, measure_step
@@ -120,7 +121,8 @@ def _measure(placed: Sequence[Mosaic], places: Sequence[Box], bands: list[int]) 
 
     def measure(pair: Pair) -> Step | None:
         first, second = pair
-        return measure_step(placed[first], places[first], placed[second], places[second], bands)
+        with previewing():
+            return measure_step(placed[first], places[first], placed[second], places[second], bands)
 
     joining, others = _overlapping(places)
     with ThreadPoolExecutor(THREADS) as pool:

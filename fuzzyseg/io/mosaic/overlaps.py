@@ -1,12 +1,15 @@
 """Measures the step in brightness between two files from the ground that both show."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.tiles import Tiles
+from fuzzyseg.jit import compiled
 from fuzzyseg.mosaic import Block, Mosaic
 
 WINDOW = 128
@@ -16,6 +19,7 @@ WINDOWS, MOST_WINDOWS = 8, 64
 CELL = 8
 """Means of cells this wide are compared, which noise and a shift of a pixel or two hardly move."""
 LEAST_CELLS = 12
+STARTS = 12
 UNCHANGED = 0.6
 """The share of the cells that is fitted. The others may hold clouds, cars or a harvest."""
 LEAST_STEP = 0.015
@@ -71,8 +75,9 @@ def fit_step(first: np.ndarray, second: np.ndarray) -> Step | None:
     level = np.abs(first).mean(axis=1) + np.abs(second).mean(axis=1)
     if not level.all():
         return None
-    kept, gain, scatter = _trimmed_fit(first, second, level, has_offset=False)
-    hazy_kept, hazy_gain, hazy_scatter = _trimmed_fit(first, second, level, has_offset=True)
+    fit = partial(_trimmed_fit, first, second, level, _starting_errors(first, second, level))
+    kept, gain, scatter = fit(has_offset=False)
+    hazy_kept, hazy_gain, hazy_scatter = fit(has_offset=True)
     if hazy_scatter < 0.7 * scatter and (np.abs(np.log(hazy_gain)) < np.log(MOST_HAZE)).all():
         # Even ground tells nothing of contrast, so it cannot tell a gain from an offset.
         contrast = _size(_centred(second[:, hazy_kept]), second[:, hazy_kept])
@@ -89,29 +94,57 @@ def fit_step(first: np.ndarray, second: np.ndarray) -> Step | None:
     return Step(gain, first_mean, second_mean, len(kept), bool(is_negligible))
 
 
+def _starting_errors(first: np.ndarray, second: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """Under the gains of the best single cell, as a cloud would spoil those of all the cells."""
+    seeds = np.arange(STARTS) * (first.shape[1] - 1) // (STARTS - 1)
+    ratios = np.ones((len(first), STARTS))
+    np.divide(second[:, seeds], first[:, seeds], out=ratios, where=first[:, seeds] != 0)
+    errors = (((second - ratios.T[..., None] * first) / level[:, None]) ** 2).sum(axis=1)
+    return errors[np.argmin(np.median(errors, axis=1))]
+
+
 def _trimmed_fit(
-    first: np.ndarray, second: np.ndarray, level: np.ndarray, has_offset: bool
+    first: np.ndarray, second: np.ndarray, level: np.ndarray, start: np.ndarray, has_offset: bool
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The cells that fit, the gains, and the misfit as a share of the brightness."""
     count = max(round(UNCHANGED * first.shape[1]), LEAST_CELLS * 2 // 3)
-    # Starts from single cells, as a cloud would spoil any start that all the cells have a say in.
-    seeds = np.linspace(0, first.shape[1] - 1, 12).astype(int)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = np.nan_to_num(second[:, seeds] / first[:, seeds], nan=1, posinf=1, neginf=1)
-        errors = (((second - ratios.T[..., None] * first) / level[:, None]) ** 2).sum(axis=1)
-        error = errors[np.argsort(np.median(errors, axis=1))[0]]
-        # The last rounds take back the cells that nearly fit, as trimming alone favours its start.
-        for slack in (1, 1, 1, 1, 3, 3):
-            kept = np.flatnonzero(error <= slack**2 * np.partition(error, count - 1)[count - 1])
-            x, y = first[:, kept], second[:, kept]
-            # Unlike regression, a ratio of spreads is not pulled down by noise or a shift.
-            gain = y.std(axis=1) / x.std(axis=1) if has_offset else y.sum(axis=1) / x.sum(axis=1)
-            gain = np.where(np.isfinite(gain) & (gain != 0), gain, 1)
-            misfit = second - gain[:, None] * first
-            misfit -= misfit[:, kept].mean(axis=1, keepdims=True)
-            error = ((misfit / level[:, None]) ** 2).sum(axis=0)
-    scatter = _size(misfit[:, kept], y)
-    return kept, gain, scatter
+    errors, gain, misfit = start.copy(), np.empty(len(first)), np.empty(first.shape)
+    # The last rounds take back the cells that nearly fit, as trimming alone favours its start.
+    for slack in (1, 1, 1, 1, 3, 3):
+        kept = (errors <= slack**2 * np.partition(errors, count - 1)[count - 1]).nonzero()[0]
+        _refit(first, second, level, kept, has_offset, gain, misfit, errors)
+    return kept, gain, _size(misfit[:, kept], second[:, kept])
+
+
+@compiled
+def _refit(
+    first: np.ndarray,
+    second: np.ndarray,
+    level: np.ndarray,
+    kept: np.ndarray,
+    has_offset: bool,
+    gain: np.ndarray,
+    misfit: np.ndarray,
+    errors: np.ndarray,
+) -> None:
+    """Write the `gain` of the kept cells, and every cell's `misfit` and `errors` under it."""
+    for cell in range(len(errors)):
+        errors[cell] = 0
+    for band in range(len(first)):
+        x, y = first[band], second[band]
+        x_sum = y_sum = x_spread = y_spread = 0.0
+        for cell in kept:
+            x_sum, y_sum = x_sum + x[cell], y_sum + y[cell]
+        x_mean, y_mean = x_sum / len(kept), y_sum / len(kept)
+        for cell in kept:
+            x_spread += (x[cell] - x_mean) ** 2
+            y_spread += (y[cell] - y_mean) ** 2
+        # Unlike regression, a ratio of spreads is not pulled down by noise or a shift.
+        ratio = np.sqrt(y_spread / x_spread) if has_offset else y_mean / x_mean
+        gain[band] = ratio if np.isfinite(ratio) and ratio != 0 else 1.0
+        for cell in range(len(errors)):
+            misfit[band, cell] = y[cell] - y_mean - gain[band] * (x[cell] - x_mean)
+            errors[cell] += (misfit[band, cell] / level[band]) ** 2
 
 
 def _centred(cells: np.ndarray) -> np.ndarray:
@@ -151,13 +184,27 @@ def _are_copies(first: Block, second: Block, usable: np.ndarray) -> bool:
 
 def _cell_means(values: np.ndarray, usable: np.ndarray, side: int) -> np.ndarray:
     """(file, band, cell) means of the usable pixels, in the cells where those are the most."""
+    planes = values.reshape(-1, *usable.shape[1:]).astype(np.float32)
+    means = np.empty((len(planes), math.prod(-(-size // side) for size in usable.shape)))
+    count = _write_cell_means(planes, usable[0], side, means)
+    return means[:, :count].reshape(*values.shape[:2], count)
 
-    def sums(planes: np.ndarray) -> np.ndarray:
-        for axis in (-2, -1):
-            starts = np.arange(0, planes.shape[axis], side)
-            planes = np.add.reduceat(planes, starts, axis, dtype=np.float64)
-        return planes
 
-    counts = sums(usable)
-    full = counts > sums(np.ones(usable.shape, bool)) / 2
-    return sums(np.where(usable, values, 0))[:, :, full] / counts[full]
+@compiled
+def _write_cell_means(planes: np.ndarray, usable: np.ndarray, side: int, means: np.ndarray) -> int:
+    cell, (height, width) = 0, usable.shape
+    for top in range(0, height, side):
+        for left in range(0, width, side):
+            rows, columns = (
+                range(top, min(top + side, height)),
+                range(left, min(left + side, width)),
+            )
+            for plane in range(len(planes)):
+                total, count = 0.0, 0
+                for y in rows:
+                    for x in columns:
+                        total += planes[plane, y, x] if usable[y, x] else 0.0
+                        count += usable[y, x]
+                means[plane, cell] = total / count
+            cell += 2 * count > len(rows) * len(columns)
+    return cell
