@@ -20,6 +20,7 @@ from fuzzyseg.io.mosaic.warp import on_grid
 from fuzzyseg.io.products.declaration import Acquisition, Calibration, ProductBand, layer_key
 from fuzzyseg.io.products.files import ProductFile
 from fuzzyseg.io.readers.raster import RasterMosaic
+from fuzzyseg.io.remote import side_by_side
 from fuzzyseg.jit import compiled
 from fuzzyseg.mosaic import Block
 from fuzzyseg.params.input import InputParams
@@ -31,6 +32,11 @@ FAINTEST_DECIBELS = -50.0
 
 def open_image(file: ProductFile) -> StoredMosaic:
     # Asking a server for sidecars would take more requests than reading the pixels.
+    if is_url(file.gdal_name):
+        from fuzzyseg.io.readers.remote_tiff import open_remote_tiff
+
+        if tiff := open_remote_tiff(file.location, look_for_sidecars=False):
+            return tiff
     lease = Lease(has_sidecars=not is_url(file.location))
     # GDAL remembers a URL's content for as long as any handle to it is open.
     close_idle(file.gdal_name)
@@ -84,8 +90,13 @@ class ProductMosaic(Flagged):
         """
         product, chosen = acquisition.product, list(bands.values())
         layers = [layer for band in chosen if (layer := acquisition.layer_of(band))]
-        images = {file: open_image(file) for file in dict.fromkeys(layer.file for layer in layers)}
-        grid = min((image.grid for image in images.values()), key=pixel_size)
+        self.rule, self.quality = product.quality, None
+        is_screened = self.rule and params.clouds == "auto"
+        quality = acquisition.layers.get(layer_key(self.rule.layer)) if self.rule else None
+        files = list({layer.file: 0 for layer in (*layers, is_screened and quality) if layer})
+        each = side_by_side if is_url(files[0].location) else map
+        images = dict(zip(files, each(open_image, files), strict=True))
+        grid = min((images[layer.file].grid for layer in layers), key=pixel_size)
         self.layers = [
             StoredLayer(images[file], [band.index for band, _ in run], grid)
             for file, run in groupby(zip(chosen, layers, strict=True), lambda pair: pair[1].file)
@@ -107,10 +118,8 @@ class ProductMosaic(Flagged):
             fills = *given, *layer.nodata, *stored.nodata, *product.fill * is_own
             self.fills.append(_as_stored(fills, image.stored_dtype))
 
-        self.rule, self.quality = product.quality, None
-        quality = acquisition.layers.get(layer_key(self.rule.layer)) if self.rule else None
-        if self.rule and quality and params.clouds == "auto":
-            self.quality = StoredLayer(open_image(quality.file), self.rule.indices, grid)
+        if self.rule and quality and is_screened:
+            self.quality = StoredLayer(images[quality.file], self.rule.indices, grid)
             self.leaves_out = "layover or shadow" if product.is_radar else "cloud or shadow"
 
         parts = [layer.image for layer in (*self.layers, self.quality) if layer]
