@@ -45,16 +45,17 @@ def measure_boundaries(
     rows = int(np.clip(SLAB_PIXELS // (depth * width), 1, tiles.tile[1]))
     chunks = Tiles(grid.shape, (tiles.tile[0], 2 ** (rows.bit_length() - 1), tiles.tile[2]))
     windows = in_whole_cells(tiles, chunks.tile)
+    filled = windows.filled
     z, y, x = grid.spacing if grid.spacing_in_mm else np.nan_to_num(grid.steps, posinf=1)
 
     threads = Executor(executor.workers, executor.progress)
     with temporary_folder() as folder:
         outlines = ZarrStore(folder_at(folder), chunks).create("outlines", np.uint8, planes=2)
         trace = partial(_trace, read, classes, outlines, chunks)
-        counts = np.array(list(threads.map(trace, windows, "Tracing boundaries")))
+        counts = np.array(list(threads.map(trace, filled, "Tracing boundaries")))
         judged, true, drawn, false = counts.T
 
-        busy = {box.y.start // windows.tile[1] for box in compress(windows, judged)}
+        busy = {box.y.start // windows.tile[1] for box in compress(filled, judged)}
         slabs = Tiles(grid.shape, (depth, chunks.tile[1], width))
         needed = [slab for slab in slabs if slab.y.start // windows.tile[1] in busy]
         distances = hausdorff_distances(outlines, needed, classes, (z, y, x), Path(folder), threads)

@@ -1,6 +1,6 @@
 """A raster of categories, whatever its values, as a layer of classes numbered from 1."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -14,7 +14,8 @@ from fuzzyseg.params.clustering import MAX_CLASSES
 
 
 def reading_tiles(mosaic: Mosaic) -> Tiles:
-    return Tiles.cubes(mosaic.grid.shape, 128 if mosaic.grid.is_volume else 1024)
+    tiles = Tiles.cubes(mosaic.grid.shape, 128 if mosaic.grid.is_volume else 1024)
+    return replace(tiles, footprints=mosaic.footprints)
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class CodedRaster:
             )
         values = np.empty(0)
         for found in executor.map(
-            partial(_distinct, mosaic), reading_tiles(mosaic), "Reading classes"
+            partial(_distinct, mosaic), reading_tiles(mosaic).filled, "Reading classes"
         ):
             values = np.union1d(values, found)
             values = values[_as_typed(values, mosaic) != ignored]

@@ -47,7 +47,7 @@ def score(
         counts = cross_tabulate(truth.codes * has_data, labels, shape)
     else:
         tally = partial(_tally, class_map, truth, shape)
-        counts = reduce(np.add, executor.map(tally, class_map.tiles, "Comparing with truth"))
+        counts = reduce(np.add, executor.map(tally, class_map.tiles.filled, "Comparing with truth"))
     if not counts.any():
         raise InputError(
             f"{truth.source} does not overlap the scene's valid pixels. "

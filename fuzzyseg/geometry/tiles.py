@@ -58,13 +58,18 @@ class Tiles:
     @property
     def filled(self) -> Collection[Box]:
         """The tiles that may hold data, row by row. A pass over them can skip the others."""
+        if (are_filled := self.are_filled).all():
+            return self
+        return [self[index] for index in np.flatnonzero(are_filled).tolist()]
+
+    @property
+    def are_filled(self) -> np.ndarray:
+        """(z, y, x) booleans, one for each tile: whether it may hold data."""
         touched = np.zeros(self.counts, bool)
         for box in self.footprints:
             spans = zip(box, self.tile, strict=True)
             touched[*(slice(s.start // side, -(-s.stop // side)) for s, side in spans)] = True
-        if touched.all() or not touched.any():
-            return self
-        return [self[index] for index in np.flatnonzero(touched).tolist()]
+        return touched if touched.any() else ~touched
 
 
 def in_whole_cells(tiles: Tiles, cell: Triple) -> Tiles:

@@ -25,10 +25,11 @@ def iterate_whole_mosaic(labeller: Labeller, scratch: Store, executor: Executor)
     model, grid = labeller.model, labeller.mosaic.grid
     # A GPU needs larger blocks to outweigh the cost of each launch.
     side = (64 if grid.is_volume else 512) * (1 if labeller.backend == CPU else 2)
-    blocks = Tiles.cubes(grid.shape, side)
+    tiling = replace(Tiles.cubes(grid.shape, side), footprints=labeller.mosaic.footprints)
+    blocks = tiling.filled
     # A round reads its neighbours' old memberships while it writes its own new ones.
     spare = [
-        scratch.retiled(blocks).create(f"memberships-{n}", np.float32, model.classes) for n in "ab"
+        scratch.retiled(tiling).create(f"memberships-{n}", np.float32, model.classes) for n in "ab"
     ]
     latest: Layer | None = None
 

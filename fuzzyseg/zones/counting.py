@@ -7,6 +7,7 @@ crossings of its edges, so zones may overlap, and no polygon is clipped or drawn
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class ZoneCounts:
     codes: np.ndarray
     pixels: np.ndarray
     hectares: np.ndarray | None
-    """None without a CRS."""
+    """None without a CRS. Those of nodata leave out the tiles that hold nothing else."""
 
 
 def count_by_zone(
@@ -50,32 +51,48 @@ def count_by_zone(
     return ZoneCounts(of_zone, of_code, pixels.astype(np.int64), hectares if has_area else None)
 
 
-@dataclass(frozen=True)
 class _TileEdges:
-    """Each tile with only the edges that it needs, so that no worker is sent them all."""
+    """Each tile with only the edges that it needs, so that no worker is sent them all.
 
-    edges: np.ndarray
-    tiles: Tiles
+    Tiles without data are joined along their row, and marked as such.
+    """
+
+    def __init__(self, edges: np.ndarray, tiles: Tiles) -> None:
+        self.edges, self.tiles, filled = edges, tiles, tiles.are_filled
+        begins = filled.copy()
+        begins[..., 1:] |= filled[..., :-1]
+        begins[..., 0] = True
+        self.bounds, self.are_filled = (
+            [*np.flatnonzero(begins).tolist(), len(tiles)],
+            filled.ravel(),
+        )
 
     def __len__(self) -> int:
-        return len(self.tiles)
+        return len(self.bounds) - 1
 
     def __contains__(self, item: object) -> bool:
         return any(item is each for each in self)
 
-    def __iter__(self) -> Iterator[tuple[Box, np.ndarray]]:
+    def __iter__(self) -> Iterator[tuple[Box, bool, np.ndarray]]:
         top, bottom = self.edges["top"].copy(), self.edges["bottom"].copy()
-        for box in self.tiles:
+        for first, after in pairwise(self.bounds):
+            box = self.tiles[first]
+            box = box._replace(x=slice(box.x.start, self.tiles[after - 1].x.stop))
             if box.x.start == 0:
                 row = self.edges[(top < box.y.stop) & (bottom > box.y.start)]
-            yield box, row[(row["left"] < box.x.stop) & (row["right"] > box.x.start)]
+            edges = row[(row["left"] < box.x.stop) & (row["right"] > box.x.start)]
+            yield box, bool(self.are_filled[first]), edges
 
 
-def _count_tile(layer: Layer, codes: int, grid: Grid, task: tuple[Box, np.ndarray]) -> np.ndarray:
+def _count_tile(
+    layer: Layer, codes: int, grid: Grid, task: tuple[Box, bool, np.ndarray]
+) -> np.ndarray:
     """Rows of `zone · codes + code`, pixels and hectares."""
-    box, edges = task
+    box, is_filled, edges = task
     if not edges.size:
         return np.empty((0, 3))
+    if not is_filled:
+        return _count_nodata(edges, *box.shape, box.y.start, box.x.start, codes)
     areas = pixel_hectares(grid, box)
     varies = areas is not None and areas.size > 1
     weights = np.broadcast_to(areas, box.shape)[0] if varies else np.empty((0, 0))  # type: ignore[arg-type]
@@ -126,6 +143,25 @@ def _fill_zones(
             found[rows, 0], found[rows, 1] = edges[first].zone * codes + code, pixels[code]
             found[rows, 2], pixels[code], areas[code], rows = areas[code], 0, 0, rows + 1
         first = last
+    return found[:rows].copy()
+
+
+@compiled
+def _count_nodata(
+    edges: np.ndarray, planes: int, height: int, width: int, top: int, left: int, codes: int
+) -> np.ndarray:
+    """What `_fill_zones` gives for a box without data, from the edges alone."""
+    found, rows, first = np.zeros((len(edges), 3)), 0, 0
+    for last in range(1, len(edges) + 1):
+        if last < len(edges) and edges[last].zone == edges[first].zone:
+            continue
+        crossings, winding = _crossings(edges[first:last], top, left, height, width), 0
+        for at in range(len(crossings) - 1):
+            winding += 1 if crossings[at] & 1 else -1
+            if winding:
+                found[rows, 1] += planes * (_column(crossings[at + 1]) - _column(crossings[at]))
+        found[rows, 0], first = edges[first].zone * codes, last
+        rows += found[rows, 1] > 0
     return found[:rows].copy()
 
 

@@ -17,6 +17,7 @@ from fuzzyseg.io.fill.view import WithoutFill
 from fuzzyseg.io.mosaic.views import Patchwork
 from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.params.input import InputParams
+from fuzzyseg.store.zarr_layers import ZarrLayer
 
 SIDE, SHAPE = 128, (300, 2300)
 # One ends exactly on the tiles' edges, and one lies across them.
@@ -69,6 +70,33 @@ def test_skipping_empty_tiles_changes_no_output(form, files, tmp_path, labelled,
         monkeypatch.setattr(kind, "footprints", Mosaic.footprints)
     assert skipping == run(tmp_path / "whole")
     assert len(labelled) == 5 + 3 * 18
+
+
+def test_exact_mode_truth_and_zones_skip_them_too(files, tmp_path, monkeypatch):
+    truths = [tmp_path / "truth" / f"{at}.tif" for at in range(2)]
+    truths[0].parent.mkdir()
+    for file, truth in zip(files, truths, strict=True):
+        with rasterio.open(file) as scene, rasterio.open(truth, "w", **scene.profile) as classes:
+            classes.write(np.rint(scene.read() / 1000).clip(1, 3))
+    corners = [(0, 0), (2300, 0), (2300, -300)], [(60, -20), (900, -290), (10, -200)]
+    areas = [shapely.Polygon(np.add(each, (500_000, 5_300_000))) for each in corners]
+    areas.append(shapely.box(501_000, 5_299_800, 501_100, 5_299_900))
+    options = {"truth": write_vrt(tmp_path / "truth.vrt", truths)[0], "zones": areas, "exact": True}
+    read, original = [], ZarrLayer.__getitem__
+    monkeypatch.setattr(ZarrLayer, "__getitem__", lambda *a: read.append(a[1]) or original(*a))
+
+    def run(out):
+        metrics = fuzzyseg.run(files, out, 3, tile=SIDE, report=False, **options)
+        names = "labels.tif", "zones.csv", "model.json"
+        return metrics, [(out / name).read_bytes() for name in names]
+
+    skipping = run(tmp_path / "skipping")
+    assert skipping[0]["zones"]["on_scene"] == 3
+    assert not [box for box in read if 600 < box.x.start < box.x.stop < 1900]
+    for kind in (Patchwork, StoredMosaic, WithoutFill):
+        monkeypatch.setattr(kind, "footprints", Mosaic.footprints)
+    assert skipping == run(tmp_path / "whole")
+    assert [box for box in read if 600 < box.x.start < box.x.stop < 1900]
 
 
 @pytest.mark.parametrize(
