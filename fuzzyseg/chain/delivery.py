@@ -174,8 +174,8 @@ def publish(evaluated: EvaluatedMap, to: Destination, context: Context) -> Evalu
     staged = workspace.stage_files()
     # The report holds timings, which would make the store differ from run to run.
     stable = {name: digest for name, digest in hashes.items() if name != REPORT}
-    stored = _numbered(final, evaluated.legend, context)
-    write_result(staged / RESULT, stored, grid, evaluated.legend, stable, context.executor)
+    final = _numbered(final, evaluated.legend, context)
+    stored = write_result(staged / RESULT, final, grid, evaluated.legend, stable, context.executor)
     workspace.confirm()
     to.outputs.replace(staged, hashes | {RESULT: ""}, workspace.scratch / "retired")
     published = moved_to(to.outputs.folder / RESULT, stored)

@@ -23,7 +23,13 @@ IMAGE_BYTES = 8
 PROBES = 256
 
 
-def disk_needed(mosaic: Mosaic, params: Params, classes: int | str, resumed: bool = False) -> int:
+def disk_needed(
+    mosaic: Mosaic,
+    params: Params,
+    classes: int | str,
+    resumed: bool = False,
+    on_cluster: bool = False,
+) -> int:
     """Bytes at the peak, if every pixel holds data. `resumed` leaves out the raw tiles."""
     count = classes if isinstance(classes, int) else params.segment.max_classes
     planes = count * params.output.memberships
@@ -31,6 +37,8 @@ def disk_needed(mosaic: Mosaic, params: Params, classes: int | str, resumed: boo
     cleaning = LABEL_BYTES * (params.postprocess != PostprocessParams())
     exported = LABEL_BYTES + FRACTION_BYTES * (params.output.confidence + planes)
     exported += IMAGE_BYTES * len(mosaic.band_names) * params.output.composite
+    # There `result.zarr` holds copies of the chunks, and not links to them.
+    exported += (LABEL_BYTES + FRACTION_BYTES * (1 + planes)) * on_cluster
     # Three display bands of about two bytes, and a byte for each class.
     overview = min(mosaic.grid.size, OVERVIEW_SIDE**2) * (6 + count)
     saved = 0 if resumed else mosaic.grid.size * raw + overview
@@ -45,9 +53,14 @@ def free_disk(out: Folder) -> int | None:
 
 
 def check_disk(
-    mosaic: Mosaic, params: Params, classes: int | str, out: Folder, resumed: bool
+    mosaic: Mosaic,
+    params: Params,
+    classes: int | str,
+    out: Folder,
+    resumed: bool,
+    on_cluster: bool = False,
 ) -> None:
-    needed, free = disk_needed(mosaic, params, classes, resumed), free_disk(out)
+    needed, free = disk_needed(mosaic, params, classes, resumed, on_cluster), free_disk(out)
     if free is None or needed <= free:
         return
     # Nodata takes next to no room, and a mosaic may be mostly that.

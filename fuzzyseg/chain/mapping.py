@@ -139,7 +139,8 @@ def segment(
     summary, classes = None, labeller.model.classes
     tiles = replace(tiles, footprints=labeller.mosaic.footprints)
     if context.checkpoint:
-        raw, journal = context.checkpoint.raw_map(tiles, classes, memberships)
+        is_shared = context.executor.client is not None
+        raw, journal = context.checkpoint.raw_map(tiles, classes, memberships, is_shared)
         journal.drop_damaged(context.executor)
         summary = label_mosaic(labeller, raw, context.executor, journal)
         context.tell(*summary.notes)

@@ -22,7 +22,7 @@ from fuzzyseg.io.mosaic.ahead import watched_tags
 from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.redaction import redact_values
 from fuzzyseg.store.freshness import code_hash
-from fuzzyseg.store.hashing import ContentHashes, for_each, stamp, tag_stamp
+from fuzzyseg.store.hashing import ContentHashes, for_each, is_large, stamp, tag_stamp
 
 PACKAGES = ("fuzzyseg", "numpy", "numba", "dask", "rasterio", "tifffile", "imagecodecs")
 SHAPEFILE_PARTS = (".dbf", ".prj")
@@ -104,7 +104,10 @@ class Provenance:
             if executor.client:
                 with self._hashing:
                     quiet = replace(executor, progress=no_progress)
-                    quiet.run(self.cache.of, list(filterfalse(is_url, self.files)), "Hashing")
+                    files = list(filterfalse(is_url, self.files))
+                    quiet.run(self.cache.of, list(filterfalse(is_large, files)), "Hashing")
+                    for file in filter(is_large, files):
+                        self.cache.of(file, quiet)
             self._hashes()
 
 

@@ -94,7 +94,8 @@ def open_run(
         provenance.start_hashing(executor)
         key = _labelling_key(request, inputs)
         checkpoint = workspace.checkpoint(key, provenance.scene_stamps, hashes)
-        check_disk(mosaic, inputs.params, inputs.classes, out, resumed=bool(checkpoint.read_fit()))
+        resumed = bool(checkpoint.read_fit())
+        check_disk(mosaic, inputs.params, inputs.classes, out, resumed, bool(executor.client))
         context = replace(context, executor=executor, checkpoint=checkpoint, caller=caller)
         context.tell(*mosaic.notes)
         yield inputs, Destination(outputs, workspace, provenance), context

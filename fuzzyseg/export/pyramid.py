@@ -4,13 +4,13 @@ import math
 import threading
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import product
+from itertools import product, repeat
 from typing import IO
 
 import numpy as np
 from imagecodecs import deflate_decode, deflate_encode, zlibng_encode
 
-from fuzzyseg.execute.executor import Executor
+from fuzzyseg.execute.executor import Executor, batches
 from fuzzyseg.export.image import Image
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.tiles import in_whole_cells
@@ -22,7 +22,10 @@ _pack_fractions = partial(deflate_encode, level=DEFLATE_LEVEL)
 # On runs of one value zlib-ng packs as tightly in half the time. On noise it takes twice as long.
 _pack_labels = partial(zlibng_encode, level=2)
 # Larger windows leave fewer overviews to be made from decoded blocks, but take more memory.
-WINDOW_BYTES = 4 << 20
+WINDOW_BYTES, CLUSTER_WINDOW_BYTES = 4 << 20, 64 << 20
+MOST_WINDOW_LEVELS = 4
+OVERVIEWS_AT_ONCE = 64
+"""Each holds the four blocks that it is made from."""
 
 Packed = tuple[int, tuple[int, int, int], bytes]
 """A block's level, its (band, row, column), and its bytes."""
@@ -50,38 +53,38 @@ class Pyramid:
     def build(self, executor: Executor) -> None:
         image = self._image
         block_bytes = BLOCK**2 * len(image.band_names) * image.dtype.itemsize
-        levels = min(max(int(math.log(WINDOW_BYTES / block_bytes, 4)), 0) + 1, len(self.shapes))
+        room = CLUSTER_WINDOW_BYTES if executor.client else WINDOW_BYTES
+        levels = max(int(math.log(room / block_bytes, 4)), 0) + 1
+        levels = min(levels, MOST_WINDOW_LEVELS, len(self.shapes))
         side = BLOCK << levels - 1
         windows, label = in_whole_cells(image.tiles, (1, side, side)), f"Writing {image.name}"
         pack = partial(_pack_window, image, levels)
-        if executor.client and len(image.band_names) == 1:
+        if executor.client:
             for packed in executor.unbatched.map(lambda box: [*pack(box)], windows.filled, label):
                 self._store(packed)
         else:
-            # Each block is stored as it is made: those of many bands are too large to wait.
-            executor.local.run(lambda box: self._store(pack(box)), windows.filled, label)
+            # Each block is stored as it is made, so that those of many bands never pile up.
+            executor = executor.local
+            executor.run(lambda box: self._store(pack(box)), windows.filled, label)
         for level in range(levels, len(self.shapes)):
             stored = np.argwhere(self._offsets[level - 1]) // (1, 2, 2)
-            places = list(map(tuple, np.unique(stored, axis=0).tolist()))
-            # The spool is a local file, so this runs on local threads even beside a cluster.
-            self._store(executor.local.map(partial(self._pack_overview, level), places, label))
+            places = map(tuple, np.unique(stored, axis=0).tolist())
+            for some in batches(places, OVERVIEWS_AT_ONCE):
+                quarters = [self._quarters(level, place) for place in some]
+                packed_blocks = executor.map(partial(_pack_overview, image), quarters, label)
+                self._store(zip(repeat(level), some, list(packed_blocks)))
 
     def blocks(self, level: int) -> Iterator[bytes]:
         """In the order of `sizes[level].flat`."""
         offsets, sizes = (each[level].ravel().tolist() for each in (self._offsets, self.sizes))
         return map(self._fetch, offsets, sizes)
 
-    def _pack_overview(self, level: int, place: tuple[int, int, int]) -> Packed:
+    def _quarters(self, level: int, place: tuple[int, ...]) -> list[list[bytes]]:
+        """The rows of blocks, one level finer, that an overview's block is made from."""
         band, row, column = place
-        _, rows, columns = self.sizes[level - 1].shape
-        quarters = [
-            [
-                self._decode(level - 1, (band, finer_row, finer_column))[::2, ::2]
-                for finer_column in range(2 * column, min(2 * column + 2, columns))
-            ]
-            for finer_row in range(2 * row, min(2 * row + 2, rows))
-        ]
-        return level, place, _packed(self._image, np.block(quarters))
+        under = band, slice(2 * row, 2 * row + 2), slice(2 * column, 2 * column + 2)
+        offsets, sizes = (each[level - 1][under].tolist() for each in (self._offsets, self.sizes))
+        return [list(map(self._fetch, *line)) for line in zip(offsets, sizes, strict=True)]
 
     def _store(self, blocks: Iterable[Packed]) -> None:
         for level, place, packed in blocks:
@@ -96,11 +99,13 @@ class Pyramid:
             self._spool.seek(offset)
             return self._spool.read(size)
 
-    def _decode(self, level: int, place: tuple[int, int, int]) -> np.ndarray:
-        dtype = self._image.dtype
-        packed = self._fetch(self._offsets[level][place], self.sizes[level][place])
-        unpacked = deflate_decode(packed, out=BLOCK**2 * dtype.itemsize)
-        return np.frombuffer(unpacked, dtype).reshape(BLOCK, BLOCK)
+
+def _pack_overview(image: Image, quarters: list[list[bytes]]) -> bytes:
+    def halved(packed: bytes) -> np.ndarray:
+        unpacked = deflate_decode(packed, out=BLOCK**2 * image.dtype.itemsize)
+        return np.frombuffer(unpacked, image.dtype).reshape(BLOCK, BLOCK)[::2, ::2]
+
+    return _packed(image, np.block([list(map(halved, row)) for row in quarters]))
 
 
 def _pack_window(image: Image, levels: int, box: Box) -> Iterator[Packed]:

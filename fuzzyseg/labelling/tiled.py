@@ -11,7 +11,7 @@ from fuzzyseg.io.readers.arrays import is_in_memory
 from fuzzyseg.kernels import CPU
 from fuzzyseg.labelling.labeller import LabelledTile, Labeller
 from fuzzyseg.labelling.summary import TileSummary, lines_shown
-from fuzzyseg.store.checkpoint import Journal
+from fuzzyseg.store.journal import Draft, Journal
 from fuzzyseg.store.layers import ClassMap, MemoryStore
 
 
@@ -81,6 +81,9 @@ def _finish_tile(labeller: Labeller, class_map: ClassMap, journal: Journal, box:
     """The tile's summary. Those of all tiles hold one overview's pixels between them."""
     index = class_map.tiles.index(box)
     if not (record := journal.get(index)):
-        tile = label_tile(labeller, class_map, box, lines_shown(labeller, box))
-        journal.put(index, record := TileSummary.of_tile(labeller, box, tile).to_bytes())
+        drafts = list(map(Draft, journal.layers))
+        drafted = ClassMap(class_map.tiles, class_map.classes, *drafts)
+        tile = label_tile(labeller, drafted, box, lines_shown(labeller, box))
+        record = TileSummary.of_tile(labeller, box, tile).to_bytes()
+        journal.put(index, record, drafts)
     return record

@@ -1,25 +1,21 @@
 """Work that one run leaves for the next: the fit, and the raw tiles."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
-import imagecodecs
 import numpy as np
 from pydantic import BaseModel, ValidationError
-from xxhash import xxh3_128
 
-from fuzzyseg.execute.executor import Executor
 from fuzzyseg.geometry.box import Triple
 from fuzzyseg.geometry.tiles import Tiles
 from fuzzyseg.model import FittedModel
 from fuzzyseg.preprocess.reference import SceneMatch
-from fuzzyseg.store.folders import Folder
+from fuzzyseg.store.folders import BucketFolder, Folder
 from fuzzyseg.store.hashing import fingerprint
+from fuzzyseg.store.journal import Journal
 from fuzzyseg.store.layers import ClassMap, Layer
 from fuzzyseg.store.zarr_layers import ZarrLayer, ZarrStore
 
 FIT = "fit.json"
-SEAL_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -42,41 +38,6 @@ class _SavedFit(BaseModel):
     settled: tuple[str, Triple, Triple] | None
     """That layer's name, its shape and the shape of its tiles."""
     match: SceneMatch | None
-
-
-@dataclass(frozen=True)
-class Journal:
-    """A record for each finished tile, headed by a hash of itself and of the tile's chunks."""
-
-    folder: Folder
-    tiles: Tiles
-    layers: tuple[ZarrLayer, ...]
-
-    def get(self, index: int) -> bytes | None:
-        entry = self.folder.read(str(index))
-        return entry and bytes(imagecodecs.blosc_decode(entry[SEAL_BYTES:], numthreads=1))
-
-    def put(self, index: int, record: bytes) -> None:
-        # Records are mostly float32 pixels, which pack best with like bytes together.
-        options: Any = {"compressor": "lz4", "shuffle": 1, "typesize": 4, "numthreads": 1}
-        packed = bytes(imagecodecs.blosc_encode(record, 1, **options))
-        self.folder.write(str(index), self._seal(index, packed) + packed)
-
-    def drop_damaged(self, executor: Executor) -> None:
-        """After a power cut, a record can be on the disk while its chunks are not."""
-        indices = [int(name) for name in self.folder.names() if name.isdecimal()]
-        executor.run(self._drop_if_damaged, indices, "Checking saved tiles")
-
-    def _drop_if_damaged(self, index: int) -> None:
-        entry = self.folder.read(str(index)) or b""
-        if entry[:SEAL_BYTES] != self._seal(index, entry[SEAL_BYTES:]):
-            self.folder.remove(str(index))
-
-    def _seal(self, index: int, record: bytes) -> bytes:
-        digest = xxh3_128(record)
-        for layer in self.layers:
-            digest.update(layer.encoded(self.tiles[index]) or b"")
-        return digest.digest()
 
 
 @dataclass(frozen=True)
@@ -113,11 +74,14 @@ class Checkpoint:
     def scratch_store(self, name: str, tiles: Tiles) -> ZarrStore:
         return ZarrStore(self.scratch / f"{name}.zarr", tiles)
 
-    def raw_map(self, tiles: Tiles, classes: int, memberships: bool) -> tuple[ClassMap, Journal]:
-        """With whichever tiles are finished already."""
-        folder = (self.folder / "tiles").keep_only(fingerprint(tiles, memberships))
-        store = ZarrStore(folder / "raw.zarr", tiles, resume=True)
-        labels, confidence = store.create("labels", np.uint8), store.create_fractions("confidence")
-        planes = store.create_fractions("memberships", classes) if memberships else None
-        layers = (labels, confidence, planes) if planes else (labels, confidence)
-        return ClassMap(tiles, classes, *layers), Journal(folder / "journal", tiles, layers)
+    def raw_map(
+        self, tiles: Tiles, classes: int, memberships: bool, is_shared: bool = False
+    ) -> tuple[ClassMap, Journal]:
+        """With whichever tiles are finished already. `is_shared` is for a cluster's workers."""
+        name, earlier = fingerprint(tiles, memberships), (self.folder / "tiles").names()
+        is_bundled = is_shared or isinstance(self.folder, BucketFolder)
+        # Saved tiles keep their layout, so that a run can resume with or without a cluster.
+        is_bundled = f"{name}-bundled" in earlier or (is_bundled and name not in earlier)
+        folder = (self.folder / "tiles").keep_only(f"{name}-bundled" if is_bundled else name)
+        journal = Journal.in_folder(folder, tiles, classes if memberships else None, is_bundled)
+        return ClassMap(tiles, classes, *journal.layers), journal

@@ -56,6 +56,13 @@ class Folder(ABC):
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return None
 
+    def read_span(self, name: str, start: int, stop: int) -> bytes | None:
+        """Part of a file, which is shorter only where the file ends."""
+        with suppress(FileNotFoundError, NotADirectoryError), self.open(name) as file:
+            end = file.seek(0, os.SEEK_END)
+            return file.read(min(stop, end) - file.seek(min(start, end)))
+        return None
+
     def keep_only(self, name: str) -> "Folder":
         """`self / name`, after deleting whatever lies beside it."""
         for other in self.names():
@@ -161,6 +168,11 @@ class BucketFolder(Folder):
     def read(self, name: str) -> bytes | None:
         with suppress(FileNotFoundError):
             return self._ask("cat_file", f"{self.key}/{name}")
+        return None
+
+    def read_span(self, name: str, start: int, stop: int) -> bytes | None:
+        with suppress(FileNotFoundError):
+            return self._ask("cat_file", f"{self.key}/{name}", start=start, end=stop)
         return None
 
     def write(self, name: str, content: bytes) -> None:

@@ -6,17 +6,22 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import IO
 
 from xxhash import xxh3_128
 
+from fuzzyseg.execute.executor import Executor
 from fuzzyseg.io.locations import is_url
 from fuzzyseg.io.remote import entity_tags, side_by_side
 from fuzzyseg.store.folders import Folder
 
 BLOCK_BYTES = 1 << 20
+LARGE_BYTES = 4 << 30
+PART_BYTES = 256 << 20
+"""A larger file than `LARGE_BYTES` is hashed in parts of this size, which workers can share."""
 END_BYTES = 1 << 16
 # On Windows, st_ctime is the time of creation.
 HAS_CHANGE_TIME = os.name != "nt"
@@ -30,6 +35,27 @@ def hash_stream(file: IO[bytes]) -> str:
         while block := file.read(BLOCK_BYTES):
             digest.update(block)
     return f"xxh128:{digest.hexdigest()}"
+
+
+def is_large(source: str | Path) -> bool:
+    return Path(source).is_file() and Path(source).stat().st_size > LARGE_BYTES
+
+
+def _hash_file(path: Path, executor: Executor) -> str:
+    if not is_large(path):
+        return hash_stream(path.open("rb"))
+    starts = range(0, path.stat().st_size, PART_BYTES)
+    parts = executor.unbatched.map(partial(_hash_part, path, PART_BYTES), starts, "Hashing")
+    return f"xxh128-parts:{xxh3_128(b''.join(parts)).hexdigest()}"
+
+
+def _hash_part(path: Path, size: int, start: int) -> bytes:
+    digest = xxh3_128()
+    with path.open("rb") as file:
+        file.seek(start)
+        for done in range(0, size, BLOCK_BYTES):
+            digest.update(file.read(min(BLOCK_BYTES, size - done)))
+    return digest.digest()
 
 
 def fingerprint(*values: object) -> str:
@@ -62,7 +88,7 @@ class ContentHashes:
 
     folder: Folder
 
-    def of(self, source: str | Path) -> str | None:
+    def of(self, source: str | Path, executor: Executor | None = None) -> str | None:
         before = stamp(str(source))
         if known := self.recall(before):
             return known
@@ -70,7 +96,8 @@ class ContentHashes:
             return None
         root = Path(source)
         parts = {
-            path.relative_to(root).as_posix(): hash_stream(path.open("rb")) for path in _files(root)
+            path.relative_to(root).as_posix(): _hash_file(path, executor or Executor())
+            for path in _files(root)
         }
         digest = parts.get(".") or f"xxh128:{fingerprint(parts)}"
         if stamp(str(source)) == before:
@@ -82,7 +109,7 @@ class ContentHashes:
         if stamped is None or stamped.startswith(TAG):
             return stamped
         known = self.folder.read(stamped) or b""
-        return known.decode() if re.fullmatch(rb"xxh128:[0-9a-f]{32}", known) else None
+        return known.decode() if re.fullmatch(rb"xxh128(-parts)?:[0-9a-f]{32}", known) else None
 
 
 def _file_stamp(path: Path) -> tuple[object, ...]:

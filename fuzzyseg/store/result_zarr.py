@@ -10,12 +10,13 @@ import numpy as np
 from fuzzyseg.execute.executor import Executor
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.legend import Legend
+from fuzzyseg.store.bundles import BundledLayer, ShardedLayer
 from fuzzyseg.store.folders import Folder
 from fuzzyseg.store.layers import ClassMap
 from fuzzyseg.store.zarr_layers import METADATA, ZarrLayer, array_metadata, encode
 
 RESULT = "result.zarr"
-FORMAT_VERSION = 1
+FORMAT_VERSION, SHARDED_FORMAT_VERSION = 1, 2
 GENERATOR = {"generator": "fuzzyseg"}
 LAYERS = ("labels", "confidence", "memberships")
 MEMBERS = {METADATA, *LAYERS, "class", "x", "y", "spatial_ref"}
@@ -28,32 +29,42 @@ def write_result(
     legend: Legend,
     outputs: dict[str, str],
     executor: Executor,
-) -> None:
-    """Chunks are linked from the stores that hold them, never decoded."""
+) -> ClassMap:
+    """The map, read from the new store. Its chunks are never decoded.
+
+    They are linked from the stores that hold them. Those of a run that saves few files, on a
+    cluster or in a bucket, are joined into shards.
+    """
+    is_sharded, layers = isinstance(class_map.confidence, BundledLayer), []
     members = _write_coordinates(folder, class_map, grid, legend)
     # CF attributes are how rioxarray finds the CRS.
     placed = {"grid_mapping": "spatial_ref", "coordinates": "spatial_ref"} if grid.transform else {}
     described: dict[str, Any] = {"class_names": legend.names, "class_colours": legend.colours}
     described |= {"class_numbers": legend.numbers} if legend.renumbers else {}
     for name, layer in _layers(class_map).items():
-        layer.copy_chunks(folder / name, executor)
-        members[name] = layer.metadata(placed | (described if name == "labels" else {}))
+        layers.append(
+            ShardedLayer.copy_of(layer, folder, name, executor)
+            if is_sharded
+            else layer.linked(folder, name)
+        )
+        members[name] = layers[-1].metadata(placed | (described if name == "labels" else {}))
     for name, metadata in members.items():
         (folder / name).write(METADATA, _as_json(metadata))
 
     known = {key: value for key, value in asdict(grid).items() if value}
     # Nested values are JSON text, or xarray could not save the dataset as NetCDF.
     nested = {"grid": json.dumps(known), "outputs": json.dumps(outputs)}
-    attributes = {"format_version": FORMAT_VERSION, **nested}
+    version = SHARDED_FORMAT_VERSION if is_sharded else FORMAT_VERSION
+    attributes = {"format_version": version, **nested}
     consolidated = {"kind": "inline", "must_understand": False, "metadata": members}
     group = {"zarr_format": 3, "node_type": "group", "attributes": GENERATOR | attributes}
     folder.write(METADATA, _as_json(group | {"consolidated_metadata": consolidated}))
+    return ClassMap(class_map.tiles, class_map.classes, *layers)
 
 
 def moved_to(folder: Folder, class_map: ClassMap) -> ClassMap:
-    """The same map, read from the store that `write_result` made of it."""
-    layers = _layers(class_map).items()
-    moved = (replace(layer, store=folder, name=name) for name, layer in layers)
+    """The map that `write_result` returned, once its store has moved."""
+    moved = (replace(layer, store=folder) for layer in _layers(class_map).values())
     return ClassMap(class_map.tiles, class_map.classes, *moved)
 
 

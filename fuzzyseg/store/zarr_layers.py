@@ -6,20 +6,19 @@ format is small. The tests read everything back with zarr-python and xarray.
 
 import json
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import product
 from typing import Any
 
 import imagecodecs
 import numpy as np
 
-from fuzzyseg.execute.executor import Executor, batches
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.tiles import Tiles
 from fuzzyseg.store.folders import Folder
 
 METADATA = "zarr.json"
-COPIES_PER_TASK = 256
+BYTES_CODEC = {"name": "bytes", "configuration": {"endian": "little"}}
 STEP = 1 / 255
 """Fractions are stored as uint8, in these steps."""
 
@@ -38,10 +37,7 @@ def array_metadata(
         "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": list(chunk)}},
         "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
         "fill_value": dtype.type(0).item(),
-        "codecs": [
-            {"name": "bytes", "configuration": {"endian": "little"}},
-            {"name": "blosc", "configuration": blosc},
-        ],
+        "codecs": [BYTES_CODEC, {"name": "blosc", "configuration": blosc}],
         "attributes": attributes,
     }
 
@@ -81,16 +77,20 @@ class ZarrLayer:
         return stored * np.float32(STEP) if self.fractions else np.ascontiguousarray(stored)
 
     def __setitem__(self, box: Box, values: np.ndarray) -> None:
+        self.folder.write(self.key(box), self.encode(box, values))
+
+    def encode(self, box: Box, values: np.ndarray) -> bytes:
+        """A tile's chunk."""
         if box != self.tiles[self.tiles.index(box)]:
             raise ValueError(f"{box} is not a whole tile")
         if self.fractions:
             levels = np.empty(values.shape, self.dtype)
             values = np.rint(values * np.float32(255), out=levels, casting="unsafe")
         chunk = np.asarray(values, self.dtype)
-        if chunk.shape != (shape := (*self._lead, *self.tiles.tile)):
-            chunk = np.zeros(shape, self.dtype)
+        if chunk.shape != self.chunk_shape:
+            chunk = np.zeros(self.chunk_shape, self.dtype)
             chunk[..., *box.within(box)] = values
-        self.folder.write(self._key(box), encode(chunk))
+        return encode(chunk)
 
     def metadata(self, attributes: dict[str, Any]) -> dict[str, Any]:
         sizes = dict(
@@ -104,12 +104,17 @@ class ZarrLayer:
         )
 
     def encoded(self, tile: Box) -> bytes | None:
-        return self.folder.read(self._key(tile))
+        return self.folder.read(self.key(tile))
 
-    def copy_chunks(self, target: Folder, executor: Executor) -> None:
-        names = (name for name in self.folder.names() if name.startswith("c."))
-        copy = partial(self.folder.copy, target=target)
-        executor.unbatched.run(copy, list(batches(names, COPIES_PER_TASK)), "Storing")
+    def linked(self, store: Folder, name: str) -> "ZarrLayer":
+        """The same chunks under another name, where they take no more room on a disk."""
+        chunks = [file for file in self.folder.names() if file.startswith("c.")]
+        self.folder.copy(chunks, store / name)
+        return replace(self, store=store, name=name)
+
+    @property
+    def chunk_shape(self) -> tuple[int, ...]:
+        return *self._lead, *self.tiles.tile
 
     @property
     def _lead(self) -> tuple[int, ...]:
@@ -127,12 +132,13 @@ class ZarrLayer:
         )
         return [Box(*tile) for tile in product(*spans)]
 
-    def _key(self, tile: Box) -> str:
+    def key(self, tile: Box) -> str:
+        """The name of the chunk that holds a box's first pixel."""
         position = [start // side for start, side in zip(tile.start, self.tiles.tile, strict=True)]
         return ".".join(map(str, ["c", *[0] * len(self._lead), *position[self._first_axis :]]))
 
     def _read(self, tile: Box) -> np.ndarray:
-        shape, stored = (*self._lead, *self.tiles.tile), self.encoded(tile)
+        shape, stored = self.chunk_shape, self.encoded(tile)
         if stored is None:
             return np.zeros(shape, self.dtype)
         chunk = np.empty(shape, self.dtype)

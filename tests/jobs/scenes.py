@@ -52,3 +52,17 @@ def contents(out, without=("run.json", "report.html")):
     files = (path.relative_to(out) for path in out.rglob("*") if path.is_file())
     left_out = {".fuzzyseg", *without}
     return {str(file): (out / file).read_bytes() for file in files if file.parts[0] not in left_out}
+
+
+def assert_same_results(sharded, plain):
+    """Every file is the same, and `result.zarr` reads the same although its layout differs."""
+    import xarray
+
+    files = [
+        {name: content for name, content in contents(out).items() if "result.zarr" not in name}
+        for out in (sharded, plain)
+    ]
+    assert files[0] == files[1]
+    ours, theirs = (xarray.open_zarr(out / "result.zarr").load() for out in (sharded, plain))
+    assert [each.attrs.pop("format_version") for each in (ours, theirs)] == [2, 1]
+    xarray.testing.assert_identical(ours, theirs)

@@ -20,7 +20,7 @@ from fuzzyseg.store import locking
 from fuzzyseg.store.folders import BucketFolder
 from fuzzyseg.store.hashing import stamp
 from fuzzyseg.store.locking import Busy
-from tests.jobs.scenes import contents, labels_in, request
+from tests.jobs.scenes import assert_same_results, labels_in, request
 from tests.workflow.shell import free_port
 
 SECRET = "dummy-secret-key"
@@ -58,7 +58,7 @@ def test_a_result_in_a_bucket_equals_a_local_one_and_resumes(scene, tmp_path, bu
 
     run(request(scene, tmp_path / "local", settings, FEW_TILES))
     bucket.get("maps/a b/", str(tmp_path / "fetched"), recursive=True)
-    assert contents(tmp_path / "fetched") == contents(tmp_path / "local")
+    assert_same_results(tmp_path / "fetched", tmp_path / "local")
     assert SECRET not in (tmp_path / "fetched" / "run.json").read_text()
     labels = xarray.open_zarr("s3://maps/a b/result.zarr").labels
     assert_array_equal(labels, labels_in(tmp_path / "local"))

@@ -12,7 +12,7 @@ from fuzzyseg.chain.run import run
 from fuzzyseg.errors import InputError
 from fuzzyseg.export import pyramid
 from fuzzyseg.store import hashing
-from tests.jobs.scenes import contents, request, true_classes, write_raster
+from tests.jobs.scenes import assert_same_results, request, true_classes, write_raster
 
 SETTINGS = {"postprocess.min_size": 6, "output.memberships": True}
 WORKER = [sys.executable, "-m", "distributed.cli.dask_worker", "--host=127.0.0.1", "--nthreads=1"]
@@ -59,14 +59,16 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(
         hashed = []
         patch.setattr(hashing, "hash_stream", hashed.append)
         patch.setattr(pyramid, "_pack_labels", Mock(wraps=pyramid._pack_labels))
+        patch.setattr(pyramid, "_pack_fractions", Mock(wraps=pyramid._pack_fractions))
         run(remote, kill_a_worker)
         assert not hashed
         assert pyramid._pack_labels.call_count == 1, "only the empty block is packed here"
+        assert pyramid._pack_fractions.call_count == 1
     assert workers[0].poll() is not None
     assert not labelled
 
     run(request(scene.name, "local", SETTINGS, {"tile": 16}, truth=truth))
-    assert contents(tmp_path / "remote") == contents(tmp_path / "local")
+    assert_same_results(tmp_path / "remote", tmp_path / "local")
 
 
 def test_a_worker_with_other_code_is_refused(scene, out, monkeypatch):
