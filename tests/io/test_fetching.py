@@ -53,7 +53,7 @@ def fetched(server):
 
 
 def noise(*shape):
-    return np.random.default_rng(0).integers(1, 4000, shape, dtype=np.uint16)
+    return np.random.default_rng(0).integers(1100, 4000, shape, dtype=np.uint16)
 
 
 @pytest.mark.parametrize(

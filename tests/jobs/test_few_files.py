@@ -24,7 +24,9 @@ SMALL_TILES = {"tile": 16}
 @pytest.fixture
 def client():
     private = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
-    with Client(set_as_default=False, protocol="tcp", n_workers=1, threads_per_worker=2, **private) as client:
+    with Client(
+        set_as_default=False, protocol="tcp", n_workers=1, threads_per_worker=2, **private
+    ) as client:
         yield client
 
 
