@@ -22,7 +22,7 @@ _ANCILLARY = re.compile(
     r"(?<![a-z0-9])(?:(?:view|sun|solar|sensor)[ _]?(?:zenith|azimuth)|[sv][za]a|angle|"
     r"(?:projected)?(?:local)?[ _]?incidence[ _]?angle(?:fromellipsoid)?|aot|wvp|tci_[rgb]|"
     r"st_(?:atran|cdist|drad|emis|emsd|trad|urad)|b_(?:detector|opaque|cirrus|snow)|"
-    r"layover_?shadow)(?![a-z0-9])|^(?:quality_|(?:lat|lon)(?:itude|gitude)?$)",
+    r"layover_?shadow(?:mask)?)(?![a-z0-9])|^(?:quality_|(?:lat|lon)(?:itude|gitude)?$)",
     re.IGNORECASE,
 )
 
@@ -126,6 +126,18 @@ def stored_range(
     if dtype.kind in "iu" and stated.dtype.kind == "f" and (scale, offset) != (1, 0):
         low, high = sorted(np.rint((np.array([low, high]) - offset) / scale).tolist())
     return (low, high) if low < high else None
+
+
+def copied_range(tags: Mapping[str, str], dtype: str) -> Range | None:
+    """The range that a GeoTIFF kept from its NetCDF or HDF, unless it was converted since."""
+    if not any(key.startswith("valid_") for key in tags) or (stated := stated_range(tags)) is None:
+        return None
+    if stated.dtype.kind == "f" or "int" not in dtype or "complex" in dtype:
+        suits = stated.dtype.kind == "f" and dtype.startswith("float")
+    else:
+        ends = [end for end in stated.tolist() if abs(end) < np.iinfo(np.int64).max]
+        suits = all(np.iinfo(dtype).min <= end <= np.iinfo(dtype).max for end in ends)
+    return stored_range(stated, np.dtype(dtype)) if suits else None
 
 
 def array_range(array: Any, scale: float, offset: float) -> Range | None:

@@ -2,6 +2,7 @@
 
 import glob
 import re
+import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -22,6 +23,7 @@ SCENE_SUFFIXES = (
     *(".h5", ".hdf5", ".he5", ".zarr", ".grib", ".grib2", ".grb", ".grb2"),
     *(".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".pgm", ".ppm"),
 )
+ZIPPED_SUFFIXES = (".tif", ".tiff", ".jp2", ".asc", ".bil", ".hgt")
 WORKBOOK_SUFFIXES = (".xlsx", ".ods")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
 VECTOR_SUFFIXES = (
@@ -54,7 +56,18 @@ def is_scene(path: str | Path) -> bool:
     is_envi = file.suffix.lower() in ("", ".dat", ".raw", ".bin") and any(
         header.exists() for header in (file.with_suffix(".hdr"), Path(f"{file}.hdr"))
     )
-    return is_envi or is_dicom(location)
+    return is_envi or is_beam_dimap(location) or is_dicom(location)
+
+
+def is_beam_dimap(location: str) -> bool:
+    """SNAP's own format. A SPOT scene's `.dim` has no such folder, and is only a sidecar."""
+    return location.endswith(".dim") and Path(location).with_suffix(".data").is_dir()
+
+
+def archive_of(location: str) -> str | None:
+    """The zip file, if `expand` found the location inside one."""
+    found = re.match(r"/vsizip/\{(?!/vsi)(.+?)\}/", location)
+    return found[1] if found else None
 
 
 def is_dicom(location: str) -> bool:
@@ -136,13 +149,27 @@ def _expand(given: str) -> list[str]:
         found = _scenes(glob.glob(str(path), recursive=True))  # noqa: PTH207
     elif not path.exists():
         raise InputError(f"{redact(given)} does not exist. Check the path.")
+    elif path.suffix == ".data" and path.with_suffix(".dim").is_file():
+        return [str(path.with_suffix(".dim"))]
     elif not path.is_dir() or is_zarr(str(path)) or (path / "hdr.adf").exists():
-        return [str(path)]
+        return _zipped_scenes(path) or [str(path)]
     else:
         # Products and scanners bury their images in subfolders.
         found = [] if path.suffix.upper() == ".SAFE" else list_scenes(path)
         found = found or _scenes_on_disk(path.glob("[!.]*/**/*"))
+        found = found or [
+            scene for file in sorted(path.iterdir()) for scene in _zipped_scenes(file)
+        ]
     return found or _refuse_empty(given)
+
+
+def _zipped_scenes(path: Path) -> list[str]:
+    """The rasters in a zip file that GDAL reads in place. Earth Engine sends its downloads so."""
+    if path.suffix.lower() != ".zip" or not zipfile.is_zipfile(path):
+        return []
+    with reading(str(path)), zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if name.lower().endswith(ZIPPED_SUFFIXES)]
+    return _scenes([f"/vsizip/{{{path.absolute()}}}/{name}" for name in names])
 
 
 def _expand_url(url: str) -> list[str]:

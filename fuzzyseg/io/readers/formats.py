@@ -1,27 +1,37 @@
 """Picks the reader for a file. Each reader's library is imported only when it is needed."""
 
-import math
+import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetReader
 
 from fuzzyseg.geometry.georeference import is_georeferenced
 from fuzzyseg.io.gdal import borrow, close_idle, rule_out_sidecars
 from fuzzyseg.io.lease import Lease
-from fuzzyseg.io.listing import NETCDF_SUFFIXES, NIFTI_SUFFIXES, is_dicom, is_zarr
+from fuzzyseg.io.listing import (
+    NETCDF_SUFFIXES,
+    NIFTI_SUFFIXES,
+    archive_of,
+    is_beam_dimap,
+    is_dicom,
+    is_zarr,
+)
 from fuzzyseg.io.locations import absolute, file_name, is_url, reading, redact
-from fuzzyseg.io.readers.raster import RasterMosaic
+from fuzzyseg.io.readers.raster import RasterMosaic, check_envi_size
+from fuzzyseg.io.readers.snap import add_band_descriptions, open_dimap
 from fuzzyseg.io.readers.variables import Layers, choose_variables
 from fuzzyseg.io.readers.world_files import add_crs_from_prj
 from fuzzyseg.io.remote import side_by_side
 from fuzzyseg.params.input import InputParams
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".he5", ".hdf")
+BROWSER_BAND = re.compile(r"_\(Raw\)\.tiff?$")
+"""One band from the Copernicus Browser, which may add its `dataMask` as a second."""
 ANALYZE_HEADERS = ((348).to_bytes(4, "little"), (348).to_bytes(4, "big"))
 
 
@@ -48,6 +58,8 @@ def _open_file(given: str, params: InputParams) -> Layers:
             from fuzzyseg.io.readers.datasets import open_netcdf
 
             layers = open_netcdf(location, params.variables)
+        elif is_beam_dimap(location):
+            layers = open_dimap(location, params.variables)
         elif _is_nifti(location):
             from fuzzyseg.io.readers.nifti import open_nifti
 
@@ -56,6 +68,8 @@ def _open_file(given: str, params: InputParams) -> Layers:
             layers = _placed_hdf5(location, params) or _open_with_gdal(location, params)
     for mosaic in layers.by_name.values():
         mosaic.name = redact(given)
+        if archive := archive_of(location):
+            mosaic.name, mosaic.sources = f"{file_name(given)} in {archive}", (archive,)
     return layers
 
 
@@ -63,7 +77,7 @@ def _placed_hdf5(location: str, params: InputParams) -> Layers | None:
     """GDAL's HDF5 driver ignores CF coordinates, which many such files carry."""
     if file_name(location).suffix.lower() not in HDF5_SUFFIXES or is_url(location):
         return None
-    # NetCDF's library reads only some HDF5 files, and comes with an extra.
+    # NetCDF's library reads only some HDF5 files.
     with suppress(Exception):
         from fuzzyseg.io.readers.datasets import open_netcdf
 
@@ -85,10 +99,10 @@ def _open_with_gdal(location: str, params: InputParams) -> Layers:
     try:
         rule_out_sidecars(location, lease)
         with borrow(location, lease) as dataset:
-            _check_size(dataset)
+            check_envi_size(dataset)
             if not dataset.count:
                 return _open_variables(location, dataset, params.variables, lease)
-            return _open_image(location, dataset, lease, params.series)
+            return _open_image(location, dataset, lease, params)
     except RasterioIOError:
         if file_name(location).suffix.lower() != ".bmp":
             raise
@@ -97,17 +111,24 @@ def _open_with_gdal(location: str, params: InputParams) -> Layers:
     return Layers({"": PictureMosaic(location, lease)})
 
 
-def _open_image(location: str, dataset: DatasetReader, lease: Lease, series: int | None) -> Layers:
+def _open_image(location: str, dataset: DatasetReader, lease: Lease, params: InputParams) -> Layers:
     raster, tags = RasterMosaic(location, dataset, lease), dataset.tags()
     add_crs_from_prj(raster, location)
     if raster.grid.kind == "picture" and tags.get("EXIF_Orientation", "1") in "2345678":
         from fuzzyseg.io.readers.pictures import PictureMosaic
 
         return Layers({"": PictureMosaic(location, lease)})
-    if dataset.driver == "GTiff" and (dataset.subdatasets or not is_georeferenced(raster.grid)):
+    is_tiff = dataset.driver == "GTiff"
+    if is_tiff and not params.is_version_1 and Path(location).is_file():
+        add_band_descriptions(raster, location)
+    if BROWSER_BAND.search(location) and len(raster.bands) == 2 and not params.is_version_1:
+        raster.masks += (replace(raster.bands[1], nodata=(0,)),)
+        raster.use(raster.bands[:1])
+    may_be_stack = not (is_georeferenced(raster.grid) or archive_of(location))
+    if is_tiff and (dataset.subdatasets or may_be_stack):
         from fuzzyseg.io.readers.tiff_stacks import open_stack
 
-        return Layers({"": open_stack(raster, series)}, has_series=True)
+        return Layers({"": open_stack(raster, params.series)}, has_series=True)
     return Layers({"": raster})
 
 
@@ -124,17 +145,6 @@ def _open_variables(
     shapes = {title: variable.grid.shape for title, variable in found.items()}
     chosen, notes = choose_variables(shapes, wanted, redact(location))
     return Layers({title: found[title] for title in chosen}, notes)
-
-
-def _check_size(dataset: DatasetReader) -> None:
-    """GDAL reads zeros past the end of an ENVI file."""
-    if dataset.driver == "ENVI" and not is_url(dataset.name) and Path(dataset.name).is_file():
-        header = dataset.tags(ns="ENVI")
-        needed = math.prod(dataset.shape) * dataset.count * np.dtype(dataset.dtypes[0]).itemsize
-        needed += int(header.get("header_offset", 0))
-        size = Path(dataset.name).stat().st_size
-        if size < needed and "file_compression" not in header:
-            raise OSError(f"it has {size} of the {needed} bytes that its header promises")
 
 
 def _is_nifti(location: str) -> bool:

@@ -14,7 +14,7 @@ from rasterio.windows import Window
 from fuzzyseg.geometry.box import Box, Triple
 from fuzzyseg.geometry.georeference import coefficients
 from fuzzyseg.geometry.grid import Grid
-from fuzzyseg.io.bad_data import bad_bands, holds_flags, stated_range, stored_range
+from fuzzyseg.io.bad_data import bad_bands, copied_range, holds_flags, stated_range, stored_range
 from fuzzyseg.io.chunked import ChunkedMosaic
 from fuzzyseg.io.decode import COLOURS, Band, plain_bands
 from fuzzyseg.io.gdal import borrow
@@ -90,6 +90,17 @@ class RasterMosaic(ChunkedMosaic):
                 yield chunk[:, np.newaxis]
 
 
+def check_envi_size(dataset: DatasetReader) -> None:
+    """GDAL reads zeros past the end of an ENVI file."""
+    if dataset.driver == "ENVI" and not is_url(dataset.name) and Path(dataset.name).is_file():
+        header = dataset.tags(ns="ENVI")
+        needed = math.prod(dataset.shape) * dataset.count * np.dtype(dataset.dtypes[0]).itemsize
+        needed += int(header.get("header_offset", 0))
+        size = Path(dataset.name).stat().st_size
+        if size < needed and "file_compression" not in header:
+            raise OSError(f"it has {size} of the {needed} bytes that its header promises")
+
+
 def grid_of(dataset: DatasetReader) -> Grid:
     shape = 1, dataset.height, dataset.width
     points, points_crs = dataset.gcps
@@ -147,7 +158,7 @@ def _bands(dataset: DatasetReader) -> tuple[list[Band], list[Band]]:
 
 
 def _with_known_faults(bands: list[Band], dataset: DatasetReader) -> list[Band]:
-    """ENVI's bad band list, and the CF attributes of HDF5, which GDAL only passes on."""
+    """ENVI's bad band list, and CF attributes, which GDAL only passes on."""
     if dataset.driver == "ENVI":
         header = {key.lower(): value for key, value in dataset.tags(ns="ENVI").items()}
         are_bad = bad_bands(header.get("bbl"), len(bands))
@@ -160,7 +171,11 @@ def _with_known_faults(bands: list[Band], dataset: DatasetReader) -> list[Band]:
         stated = stated_range(attributes)
         limits = None if stated is None else stored_range(stated, dtype)
         return [replace(b, valid_range=limits, is_coded=holds_flags(attributes)) for b in bands]
-    return bands
+    shared = dataset.tags() if dataset.count == 1 else {}
+    return [
+        replace(band, valid_range=copied_range(shared | dataset.tags(band.index + 1), dtype))
+        for band, dtype in zip(bands, dataset.dtypes, strict=True)
+    ]
 
 
 def _palette_bands(band: Band, colours: dict[int, tuple[int, ...]]) -> list[Band]:
