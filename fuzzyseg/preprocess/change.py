@@ -7,6 +7,7 @@ import numpy as np
 from fuzzyseg.blas import one_blas_thread
 from fuzzyseg.geometry.box import Triple, add_reaches
 from fuzzyseg.geometry.grid import Grid
+from fuzzyseg.jit import compiled
 from fuzzyseg.kernels import kernels_for
 from fuzzyseg.kernels.coefficients import Scale
 from fuzzyseg.mosaic import Block
@@ -15,7 +16,7 @@ from fuzzyseg.preprocess.noise import forward_differences
 from fuzzyseg.preprocess.sample import Place, Sample
 from fuzzyseg.preprocess.step import Step
 from fuzzyseg.preprocess.unchanged import DateMatch, match_dates, ridge_slopes
-from fuzzyseg.preprocess.windows import as_float32, filled, gaussian_mean, gaussian_reach
+from fuzzyseg.preprocess.windows import filled, gaussian_mean, gaussian_reach
 from fuzzyseg.stats.otsu import last_below
 
 Measure = Literal["ratio", "vector"]
@@ -68,28 +69,36 @@ class Change(Step):
         means = np.abs(sample.pixels()).mean(axis=1, dtype=np.float64)
         step = self._with(floors=_FLOOR * means + 1e-30)
         dates = step._dates(sample.block, sample.place.grid)
-        if self.calibrate:
-            step = step._calibrated(dates, sample)
+        match = step._match(dates, sample) if self.calibrate else None
+        step = step._calibrated(match) if match else step
         signed, brightening = step._signed(sample.block, sample.place.grid)
         noise = step._noise(signed, sample)
         step = step._with(usual_noise=np.median(noise))
+        if match and match.blanket:
+            # Two clusters would split the blanket itself, by what lay under it.
+            middles = [(1 - match.blanket) / 2, 1 - match.blanket / 2]
+            return step._with(
+                threshold=np.quantile(_length(signed)[sample.counted], middles).mean()
+            )
         sizes = step._sizes(signed, brightening)[sample.counted]
         threshold, sharpens = _threshold(sizes, noise, step._faintest(dates, sample))
         return step.model_copy(update={"threshold": threshold, "sharpens": sharpens})
 
-    def _calibrated(self, dates: np.ndarray, sample: Sample) -> Self:
+    def _match(self, dates: np.ndarray, sample: Sample) -> DateMatch | None:
         tolerance = np.quantile(self._noise(self._difference(dates), sample), 0.9)
         before, after = np.split(dates[:, sample.counted], 2)
         match = match_dates(before, after, with_gain=self.measure == "vector")
-        if _describes_the_change(match, before, after, tolerance):
-            return self
+        return None if _describes_the_change(match, before, after, tolerance) else match
+
+    def _calibrated(self, match: DateMatch) -> Self:
+        bands = len(match.gains)
         step = self._with(gains=match.gains, offsets=match.offsets)
-        if not self.whiten or self.measure == "ratio" or len(before) == 1:
+        if not self.whiten or self.measure == "ratio" or bands == 1:
             return step
         origin, matrix = _whitening(match)
-        weights = np.array([match.gains, np.ones(len(before))]) / match.spreads / len(before)
-        brightness = np.repeat(np.eye(2), len(before), axis=1) * weights.ravel()
-        summed = np.concatenate([-match.gains, np.ones(len(before))])
+        weights = np.array([match.gains, np.ones(bands)]) / match.spreads / bands
+        brightness = np.repeat(np.eye(2), bands, axis=1) * weights.ravel()
+        summed = np.concatenate([-match.gains, np.ones(bands)])
         return step._with(origin=origin, matrix=np.vstack([brightness, summed, matrix]))
 
     def _faintest(self, dates: np.ndarray, sample: Sample) -> float:
@@ -156,14 +165,14 @@ class Change(Step):
             difference = self._difference(self._dates(block, grid))
             return difference, difference
         # Unlike a matrix product by BLAS, this adds in the same order in any tile.
-        values, ones = as_float32(block), (1.0,) * len(self.origin)
+        values, ones = block.values, (1.0,) * len(self.origin)
         how = Scale.of(values.dtype, self.origin, ones, (-np.inf, np.inf), self.matrix)
         bright, differences = np.split(kernels_for("cpu").scale(values, block.valid, how), [2])
         smooth = gaussian_mean(Block(differences, block.valid), self.sigma, grid)
         # Ground that is rough on both dates, such as a city, differs by its shadows alone.
         moments = Block(np.concatenate([bright, bright**2]), block.valid)
         mean, square = np.split(gaussian_mean(moments, TEXTURE_SIGMA, grid), 2)
-        smooth /= np.sqrt(1 + np.maximum((square - mean**2).min(axis=0), 0))
+        smooth /= np.sqrt(1 + np.maximum(np.minimum(*(square - mean**2)), 0))
         return smooth[1:], smooth[:1]
 
     def _sizes(self, signed: np.ndarray, brightening: np.ndarray) -> np.ndarray:
@@ -213,10 +222,24 @@ def _per_band(numbers: tuple[float, ...]) -> np.ndarray:
 
 
 def _length(bands: np.ndarray) -> np.ndarray:
-    total = np.square(bands[0], dtype=np.float64)
-    for band in bands[1:]:
-        total += np.square(band, dtype=np.float64)
-    return np.sqrt(total).astype(np.float32)
+    rows = np.require(bands, np.float32, "CW").reshape(len(bands), -1)
+    return _column_lengths(rows).reshape(bands.shape[1:])
+
+
+@compiled
+def _column_lengths(rows: np.ndarray) -> np.ndarray:
+    """Squares are summed in float64, where no float32 overflows."""
+    lengths, totals = np.empty(rows.shape[1], np.float32), np.empty(2048)
+    for start in range(0, len(lengths), len(totals)):
+        out = lengths[start : start + len(totals)]
+        totals[:] = 0
+        for band in range(len(rows)):
+            run = rows[band, start:]
+            for at in range(len(out)):
+                totals[at] += np.float64(run[at]) ** 2
+        for at in range(len(out)):
+            out[at] = np.sqrt(totals[at])
+    return lengths
 
 
 def _describes_the_change(

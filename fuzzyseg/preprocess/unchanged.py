@@ -1,6 +1,6 @@
 """The gain and offset of each band that turn one date into another where nothing changed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,11 @@ FAINT_BAND = 0.05
 UNRELATED, RELATED = 0.1, 0.4
 """Between these correlations of the dates, a band's gain goes from 1 to the ratio of spreads."""
 ORDINARY, TIGHTENING_ROUNDS = 0.8, 3
+ALIKE = 2.5
+"""A pixel is like a group within this many times the distance that is usual in the group."""
+MORE_VARIED, VARIED = 2.5, 0.4
+"""A blanket hides ground that is this many times as varied, and this varied beside the rest."""
+FEWEST_LEFT = 48
 TINY = 1e-100
 RIDGE = 0.01
 """As a share of a band's variance. It keeps a regression from leaning on noise."""
@@ -56,6 +61,12 @@ class DateMatch(Gains):
     """(band, pixel) values of the unchanged pixels that the gains were fitted on."""
     share: float
     """Their share of all the pixels. Where nothing changed, half may be left out as noisier."""
+    blanket: float = 0.0
+    """The share under a flood, a burn or snow, if that covers most of one date."""
+
+    @property
+    def correlation(self) -> float:
+        return float(_correlations(self.source, self.target).mean())
 
     def tightened(self) -> Gains:
         """Fitted again on the most ordinary of those pixels, by their Mahalanobis distance.
@@ -66,8 +77,7 @@ class DateMatch(Gains):
         kept = np.ones(self.source.shape[1], bool)
         for _ in range(TIGHTENING_ROUNDS):
             gaps = np.subtract(*fit.standardised(self.source, self.target))
-            scatter = np.cov(gaps.compress(kept, axis=1), bias=True) + 1e-6 * np.eye(len(gaps))
-            lengths = (gaps * (np.linalg.inv(scatter) @ gaps)).sum(axis=0)
+            lengths = _mahalanobis_squares(gaps, kept)
             kept = lengths <= np.quantile(lengths, ORDINARY)
             first, second = self.source.compress(kept, axis=1), self.target.compress(kept, axis=1)
             gains = _gains(first, second)
@@ -77,12 +87,21 @@ class DateMatch(Gains):
 
 @one_blas_thread()
 def match_dates(source: np.ndarray, target: np.ndarray, with_gain: bool = True) -> DateMatch:
-    """Fit finite (band, pixel) values of the same places on two dates.
-
-    Each round matches the means and spreads of the pixels that the last round found unchanged.
-    """
+    """Fit finite (band, pixel) values of the same places on two dates."""
     stride = -(-source.shape[1] // MOST_PIXELS)
     source, target = (date[:, ::stride].astype(np.float64, "C") for date in (source, target))
+    match = _match(source, target, with_gain)
+    if with_gain and (others := ~_blanketed(source, target)).mean() < 1:
+        beside = _match(source.compress(others, axis=1), target.compress(others, axis=1), True)
+        usual = np.median(beside.residuals(beside.source, beside.target))
+        changed = np.mean(~others & (beside.residuals(source, target) > ALIKE * usual))
+        if changed > 0.5 and beside.correlation > max(match.correlation, RELATED):
+            return replace(beside, share=beside.share * others.mean(), blanket=float(changed))
+    return match
+
+
+def _match(source: np.ndarray, target: np.ndarray, with_gain: bool) -> DateMatch:
+    """Each round matches the means and spreads of the pixels that the last one found unchanged."""
     whole = np.array([_floored(date.std(axis=1)) for date in (source, target)])
 
     average: Any = np.mean if with_gain else np.median
@@ -125,6 +144,45 @@ def ridge_slopes(given: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     centred = given - given.mean(axis=1, keepdims=True)
     scatter = centred @ centred.T + RIDGE * given.shape[1] * np.eye(len(given))
     return np.linalg.solve(scatter, centred @ wanted.T).T
+
+
+def _blanketed(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The pixels under a flood, a burn or snow that covers most of one date, if there is one.
+
+    They would outvote the unchanged ground. They all look alike on that date and, unlike a sea or
+    a forest, are far more varied on the other.
+    """
+    dates = [date / _floored(date.std(axis=1))[:, None] for date in (source, target)]
+    found, strongest = np.zeros(source.shape[1], bool), MORE_VARIED
+    for here, there in (dates, dates[::-1]):
+        alike = _commonest_look(here)
+        if alike.mean() > 0.5 and np.sum(~alike) >= FEWEST_LEFT:
+            own, other = (_width(date, alike) for date in (here, there))
+            if other > max(strongest * own, VARIED):
+                found, strongest = alike, other / own
+    return found
+
+
+def _commonest_look(date: np.ndarray) -> np.ndarray:
+    """The tightest half of the pixels, by Mahalanobis distance, and all that are like them."""
+    lengths = _root_mean_square(date - np.median(date, axis=1, keepdims=True))
+    for _ in range(TIGHTENING_ROUNDS):
+        half = lengths <= np.median(lengths)
+        gaps = date - date.compress(half, axis=1).mean(axis=1, keepdims=True)
+        lengths = np.sqrt(_mahalanobis_squares(gaps, half))
+    return lengths <= ALIKE * np.quantile(lengths, 0.25)
+
+
+def _width(date: np.ndarray, group: np.ndarray) -> float:
+    """How far a group's pixels lie from its middle, as a share of how far the others do."""
+    lengths = _root_mean_square(date - np.median(date[:, group], axis=1, keepdims=True)) + TINY
+    return float(np.median(lengths[group]) / np.median(lengths[~group]))
+
+
+def _mahalanobis_squares(gaps: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Of standardised (band, pixel) gaps, by the scatter of the kept ones."""
+    scatter = np.cov(gaps.compress(kept, axis=1), bias=True) + 1e-6 * np.eye(len(gaps))
+    return (gaps * (np.linalg.inv(scatter) @ gaps)).sum(axis=0)
 
 
 def _unexplained(first: np.ndarray, second: np.ndarray, kept: np.ndarray) -> np.ndarray:

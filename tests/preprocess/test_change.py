@@ -215,3 +215,15 @@ def test_gains_are_recovered_beside_a_flood(side):
 def test_a_gain_alone_is_not_change_even_without_noise(changes, bands, stored):
     before = stored(200 * ground(bands))
     assert (changes(before, stored(1.13 * before)) == 1).all()
+
+
+@pytest.mark.parametrize("side", [128, 150])
+@pytest.mark.parametrize("order", [1, -1], ids=["rising", "receding"])
+def test_a_flood_over_most_of_a_scene_is_not_taken_for_the_light(changes, side, order):
+    rng = np.random.default_rng(0)
+    land = ndimage.gaussian_filter(rng.normal(size=(4, SIDE, SIDE)), (0, 2, 2)) / 4 + 0.2
+    before, after = land + rng.normal(0, 0.02, (2, *land.shape))
+    after = np.where(square(side), rng.normal(0.08, 0.01, land.shape), after)
+    labels = changes(*[before, 1.2 * after + 0.02][::order])
+    assert dice(labels, square(side)) > 0.98
+    assert np.mean(labels[~ndimage.binary_dilation(square(side), iterations=2)] == 1) > 0.98
