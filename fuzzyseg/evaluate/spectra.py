@@ -44,7 +44,9 @@ class Spectra:
         """
         moments, is_same = self.moments, class_map.labels is self.labels
         if self.may_ignore_clean_up(class_map):
-            is_same = (moved <= NEGLIGIBLE * moments[0].max(axis=1)).all()
+            is_slight = (moved <= NEGLIGIBLE * moments[0].max(axis=1)).all()
+            # The size of a change is no spectrum, and reading it again would take both dates.
+            is_same = is_slight or bool(self.mosaic.compared)
         if not is_same:
             moments = self._after_clean_up(class_map, executor)
         figures = _means_and_spreads(moments)

@@ -16,8 +16,6 @@ from fuzzyseg.mosaic import Block
 
 GAUSSIAN_EXTENT = 3.0
 """Standard deviations after which a Gaussian is cut off."""
-_RUN = 2048
-"""Values that are summed together, few enough to stay in cache across the taps."""
 
 
 def window_sum(
@@ -32,14 +30,11 @@ def window_sum(
     Sums are float32, unless the planes are float64.
     """
     dtype = np.float64 if planes.dtype == np.float64 else np.float32
-    total = np.ascontiguousarray(np.where(valid, planes, 0), dtype)
-    for axis, taps in zip((-3, -2, -1), (taps_z, taps_y, taps_x), strict=True):
-        if len(taps) == 1 and taps[0] == 1:
-            continue
-        lines = total.reshape(-1, math.prod(total.shape[axis:]))
-        total = np.zeros(total.shape, dtype)
-        stride = lines.shape[1] // total.shape[axis]
-        _correlate(lines, stride, np.array(taps, dtype), total.reshape(lines.shape))
+    known = np.require(planes if valid.all() else np.where(valid, planes, 0), dtype, "CW")
+    total = np.empty(known.shape, dtype)
+    volumes = (-1, *known.shape[-3:])
+    taps = (np.array(each, dtype) for each in (taps_z, taps_y, taps_x))
+    _correlate(known.reshape(volumes), *taps, total.reshape(volumes))
     return total
 
 
@@ -73,8 +68,9 @@ def weighted_mean(
         total -= np.where(valid, planes, 0)
         weight -= valid
     alone = weight <= 0
-    total /= np.where(alone, 1, weight)
-    if alone.any():
+    weight[alone] = 1
+    total /= weight
+    if not include_centre:
         np.copyto(total, planes, where=alone & valid)
     return total
 
@@ -108,17 +104,45 @@ def brightness(block: Block) -> np.ndarray:
 
 
 @compiled
-def _correlate(lines: np.ndarray, stride: int, taps: np.ndarray, out: np.ndarray) -> None:
-    """Add weighted copies of each line to `out`, shifted by multiples of `stride`.
+def _correlate(
+    volumes: np.ndarray, taps_z: np.ndarray, taps_y: np.ndarray, taps_x: np.ndarray, out: np.ndarray
+) -> None:
+    """Along z, y and x in turn. The last two go a row at a time, which stays in cache."""
+    count, depth, height, width = volumes.shape
+    reach_z, reach_y, reach_x = len(taps_z) // 2, len(taps_y) // 2, len(taps_x) // 2
+    is_flat = len(taps_z) == 1 and taps_z[0] == 1
+    plane = np.empty(0 if is_flat else height * width, out.dtype)
+    row = np.zeros(width + 2 * reach_x, out.dtype)
+    for index in range(count):
+        volume = volumes[index].reshape(-1)
+        for z in range(depth):
+            if not is_flat:
+                first, last = max(z - reach_z, 0), min(z + reach_z + 1, depth)
+                taps = taps_z[first - z + reach_z : last - z + reach_z]
+                _add_shifted(volume[first * len(plane) :], len(plane), taps, plane)
+            source = volume[z * height * width :] if is_flat else plane
+            for y in range(height):
+                first, last = max(y - reach_y, 0), min(y + reach_y + 1, height)
+                taps = taps_y[first - y + reach_y : last - y + reach_y]
+                _add_shifted(source[first * width :], width, taps, row[reach_x : reach_x + width])
+                _add_shifted(row, 1, taps_x, out[index, z, y])
 
-    With the axes after the filtered one folded into the line, one loop serves z, y and x.
-    """
-    length = lines.shape[1]
-    for line in range(lines.shape[0]):
-        for start in range(0, length, _RUN):
-            for index in range(len(taps)):
-                shift = (index - len(taps) // 2) * stride
-                first, last = max(start, -shift), min(start + _RUN, length, length - shift)
-                source, target, tap = lines[line, first + shift :], out[line, first:], taps[index]
-                for at in range(last - first):
-                    target[at] += tap * source[at]
+
+@compiled
+def _add_shifted(source: np.ndarray, stride: int, taps: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with the weighted sum of runs of `source` that start `stride` apart."""
+    for at in range(len(out)):
+        out[at] = taps[0] * source[at]
+    # Three taps at a time, in the same order, store a third as often.
+    index = 1
+    while index + 3 <= len(taps):
+        first = source[index * stride :]
+        second, third = first[stride:], first[2 * stride :]
+        a, b, c = taps[index], taps[index + 1], taps[index + 2]
+        for at in range(len(out)):
+            out[at] = out[at] + a * first[at] + b * second[at] + c * third[at]
+        index += 3
+    for rest in range(index, len(taps)):
+        run, tap = source[rest * stride :], taps[rest]
+        for at in range(len(out)):
+            out[at] += tap * run[at]
