@@ -15,7 +15,7 @@ This page is made by `python -m docs.api_page > docs/api.md`.
 """
 PUBLIC = (
     *("segment", "fit", "run", "change", "Model", "Model.predict"),
-    *("Result", "Result.memberships", "Result.save"),
+    *("Result", "Result.memberships", "Result.compute", "Result.save"),
 )
 
 

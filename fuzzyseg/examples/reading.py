@@ -19,6 +19,7 @@ from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io import as_mosaic, is_vector, open_codes
 from fuzzyseg.io.categorical import aligned
 from fuzzyseg.io.locations import file_name
+from fuzzyseg.io.masks import holds_geometries
 from fuzzyseg.legend import name_key
 from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.params.evaluate import EvaluateParams
@@ -52,7 +53,7 @@ def read_examples(
     executor: Executor | None = None,
     earlier: EarlierDraws | None = None,
 ) -> Examples:
-    """From a path, an array with 0 for none, or a list of those.
+    """From a path, a GeoDataFrame, GeoJSON, an array with 0 for none, or a list of those.
 
     Pass one `earlier` each time that an edited file is read, and only changed tiles are burnt.
     """
@@ -77,6 +78,11 @@ def _read(
 ) -> Examples:
     if isinstance(given, Examples):
         return given
+    if holds_geometries(given):
+        from fuzzyseg.io.vectors import as_features
+
+        source = "the examples"
+        return _from_features(as_features(given, grid, source), source, params, executor, earlier)
     if not isinstance(given, str | os.PathLike):
         return _from_raster(_array_on(given, grid), "the array of examples", params, executor, 0)
     given = str(given)
@@ -92,8 +98,8 @@ def _array_on(array: Any, grid: Grid) -> Mosaic:
     array = array if hasattr(array, "dtype") else np.asarray(array)
     if array.dtype.kind not in "biuf" or array.ndim not in (2, 3):
         raise InputError(
-            "examples should be a file, or an array of class numbers with the image's shape and 0 "
-            "for none."
+            "examples should be a file, a GeoDataFrame, or an array of class numbers with the "
+            "image's shape and 0 for none."
         )
     array = array.clip(0) if array.dtype.kind in "if" else array  # −1 is a common mark for none.
     codes = as_mosaic(array, InputParams(detect_fill=False), None if grid.is_volume else 0)

@@ -28,7 +28,7 @@ def open_mask(mask: Any, grid: Grid, read_array: Callable[[Any], Layers]) -> Mos
         from fuzzyseg.io.vectors import read_features
 
         return _with_an_area(read_features(os.fspath(mask), grid))
-    if _holds_geometries(mask):
+    if holds_geometries(mask):
         from fuzzyseg.io.vectors import as_features
 
         return _with_an_area(as_features(mask, grid, "the mask"))
@@ -51,14 +51,14 @@ def open_mask(mask: Any, grid: Grid, read_array: Callable[[Any], Layers]) -> Mos
     return _on_scene(codes, grid)
 
 
-def _holds_geometries(mask: Any) -> bool:
-    is_list = isinstance(mask, list | tuple) or (isinstance(mask, np.ndarray) and mask.ndim == 1)
+def holds_geometries(given: Any) -> bool:
+    is_list = isinstance(given, list | tuple) or (isinstance(given, np.ndarray) and given.ndim == 1)
     # Asked of the class, since a GeoDataFrame would convert all its rows to answer.
     return any(
         hasattr(type(each), "__geo_interface__")
         or "__geo_interface__" in getattr(each, "__dict__", ())
         or (isinstance(each, Mapping) and "type" in each)
-        for each in (mask if is_list else [mask])
+        for each in (given if is_list else [given])
     )
 
 

@@ -144,7 +144,24 @@ def as_features(given: Any, grid: Grid, name: str) -> VectorLayer:
         geometries = shapely.force_2d(np.array(list(_shapes(given)), object))
     except (AttributeError, KeyError, TypeError, ValueError, ShapelyError) as error:
         raise InputError(f"Cannot read {name} as geometries: {error!r}. Give polygons.") from None
-    return _placed(name, grid, Features(geometries, {}, crs))
+    return _placed(name, grid, Features(geometries, _columns_of(given), crs))
+
+
+def _columns_of(given: Any) -> dict[str, np.ndarray]:
+    if hasattr(given, "columns"):  # A GeoDataFrame.
+        table = given.drop(columns=given.geometry.name).astype(object)
+        return {str(title): cells.to_numpy(na_value=None) for title, cells in table.items()}
+    geojson = getattr(given, "__geo_interface__", given)
+    features = geojson.get("features", [geojson]) if isinstance(geojson, Mapping) else geojson
+    if not isinstance(features, list | tuple) or not all(map(_is_feature, features)):
+        return {}
+    rows = [feature.get("properties") or {} for feature in features]
+    titles = dict.fromkeys(title for row in rows for title in row)
+    return {title: np.fromiter((row.get(title) for row in rows), object) for title in titles}
+
+
+def _is_feature(given: Any) -> bool:
+    return isinstance(given, Mapping) and given.get("type") == "Feature"
 
 
 def _crs_of_shapes(given: Any) -> str | None:

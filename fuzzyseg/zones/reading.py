@@ -45,10 +45,9 @@ def read_zones(given: Any, grid: Grid, field: str | None) -> Zones:
     """From a file, a GeoDataFrame, GeoJSON or geometries. Features of one name are one zone."""
     if isinstance(given, str | Path):
         layer = read_features(given, grid)
-        columns = layer.columns
     else:
         layer = as_features(given, grid, "zones")
-        columns = {title: cells[layer.numbers - 1] for title, cells in _columns_of(given).items()}
+    columns = layer.columns
     is_polygon = shapely.get_dimensions(layer.geometries) == 2
     if not is_polygon.any():
         raise InputError(f"{layer.name} holds no polygons. Buffer its points or lines first.")
@@ -83,19 +82,6 @@ def read_zones(given: Any, grid: Grid, field: str | None) -> Zones:
     batches = np.array_split(order, len(order) // BATCH + 1)
     edges = np.concatenate([_edges(layer.geometries[at], zones[at], grid) for at in batches])
     return Zones(list(places), edges, tuple(notes))
-
-
-def _columns_of(given: Any) -> dict[str, np.ndarray]:
-    if hasattr(given, "columns"):  # A GeoDataFrame.
-        table = given.drop(columns=given.geometry.name).astype(object)
-        return {str(title): cells.to_numpy(na_value=None) for title, cells in table.items()}
-    geojson = getattr(given, "__geo_interface__", given)
-    features = geojson.get("features", [geojson]) if isinstance(geojson, Mapping) else geojson
-    if not isinstance(features, list | tuple) or not all(isinstance(f, Mapping) for f in features):
-        return {}
-    rows = [feature.get("properties") or {} for feature in features]
-    titles = dict.fromkeys(title for row in rows for title in row)
-    return {title: np.fromiter((row.get(title) for row in rows), object) for title in titles}
 
 
 def _name_field(columns: Mapping[str, np.ndarray], field: str | None, source: str) -> str | None:

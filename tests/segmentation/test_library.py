@@ -14,6 +14,7 @@ import tifffile
 import xarray
 from distributed import Client, get_task_stream
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import fuzzyseg
@@ -208,3 +209,40 @@ def test_loops_compile_where_no_cache_can_be_written():
 
     # Numba finds no folder for a function without a file, as for one in a read-only install.
     assert compiled(eval("lambda x: x + 1"))(1) == 2
+
+
+def test_a_lazy_result_says_how_to_see_it_and_draws_once_computed(holed):
+    lazy = fuzzyseg.segment(dask.array.from_array(holed, (3, 20, 20)), 3)
+    with dask.config.set(scheduler=refuse):
+        assert ".compute()" in repr(lazy)
+    computed = lazy.compute()
+    assert isinstance(computed.labels, np.ndarray) and "<img" in computed._repr_html_()
+    assert_array_equal(computed.labels, fuzzyseg.segment(holed, 3).labels)
+
+
+def test_saving_records_the_notes_of_the_fit_without_repeating_them(holed, tmp_path, caplog):
+    cube = xarray.Dataset(
+        {name: (("y", "x"), band) for name, band in zip("abc", holed, strict=True)}
+    )
+    result = fuzzyseg.segment(cube, 3, report=False)
+    result.save(tmp_path)
+    assert caplog.text.count("The bands are the variables") == 1
+    assert "The bands are the variables" in (tmp_path / "run.json").read_text()
+
+
+def test_examples_may_be_features_in_memory(holed):
+    labels = fuzzyseg.segment(holed, 3).labels
+    inner = ndimage.minimum_filter(labels, 5) == ndimage.maximum_filter(labels, 5)
+    places = {name: np.argwhere(inner & (labels == k))[::25] for k, name in enumerate("abc", 1)}
+    features = [
+        {
+            "type": "Feature",
+            "properties": {"class": name},
+            "geometry": {"type": "Point", "coordinates": [x + 0.5, y + 0.5]},
+        }
+        for name, own in places.items()
+        for y, x in own.tolist()
+    ]
+    learnt = fuzzyseg.segment(holed, examples={"type": "FeatureCollection", "features": features})
+    assert learnt.model.legend.names == ("a", "b", "c")
+    assert (learnt.labels == labels)[inner].mean() > 0.99

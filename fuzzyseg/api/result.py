@@ -1,164 +1,34 @@
-"""The Python interface. Its docstrings become docs/api.md."""
+"""What the Python interface returns: a model, and a class map."""
 
-from dataclasses import dataclass, field, replace
+import logging
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Self, Unpack
 
 import numpy as np
 
+from fuzzyseg.api.arguments import open_request, request_for
 from fuzzyseg.chain import run as chain
 from fuzzyseg.chain.context import Context
 from fuzzyseg.chain.delivery import deliver
 from fuzzyseg.chain.lazy import lazy_map
 from fuzzyseg.chain.mapping import assessed, fit_scene, map_scene, sample
 from fuzzyseg.chain.request import Inputs, Request
-from fuzzyseg.commands.change_run import run_change
-from fuzzyseg.errors import InputError
 from fuzzyseg.execute.executor import configured_executor
 from fuzzyseg.execute.planning import count_workers
 from fuzzyseg.fitting.adapt import SampledScene
 from fuzzyseg.geometry.tiles import Tiles
 from fuzzyseg.io import like_input
-from fuzzyseg.io.readers.arrays import is_in_memory, is_lazy, is_on_gpu, on_host
+from fuzzyseg.io.readers.arrays import is_in_memory, is_lazy, on_host
 from fuzzyseg.model import FittedModel
 from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.params import Params
-from fuzzyseg.params.keywords import read_keywords
 from fuzzyseg.params.options import Options
-from fuzzyseg.params.unused import Product
 from fuzzyseg.store.checkpoint import SceneFit
 from fuzzyseg.store.layers import ClassMap, MemoryLayer, Recoded
-
-
-def segment(image: Any, classes: int | str | None = None, **options: Unpack[Options]) -> "Result":
-    """Find an image's classes, and label every pixel.
-
-    Parameters
-    ----------
-    image : array, DataArray, Dataset, Pillow or nibabel image, path or list of paths
-        An array is `(y, x)` or `(band, y, x)`, from NumPy, Dask, Zarr or CuPy. NaN and masked
-        values are nodata. It is never modified.
-    classes : int or "auto", optional
-        Chosen from the data if not given.
-    band_axis : int or None
-        0 if not given; -1 for a photograph's `(y, x, band)`; None for a `(z, y, x)` volume.
-    spacing : (z, y, x), optional
-        A volume's voxel size in millimetres.
-    examples : path, array or a list of those, optional
-        Your own classes, which are then learnt instead of found: a file of points or polygons, a
-        table or a raster; or an array of class numbers, with 0 for none.
-    mask : path, array or geometries, optional
-        The area of interest: a file of polygons or a raster; an array that is true inside it;
-        or shapely geometries in the image's CRS, or a GeoDataFrame in any.
-    params : path or mapping, optional
-        Parameters, as in `params.yaml`. Keywords override them, and they override `preset`.
-    **options
-        Any parameter by its last name, such as `method="flicm"`, `window=5` or `min_size=8`;
-        a whole section, such as `features={"lab": 1}`; `preset`; `device`; and `tile`, `workers`
-        or `memory`, which never change the result.
-
-    Returns
-    -------
-    Result
-        Its arrays are lazy if the image is backed by Dask. The fit reads its sample at once.
-
-    Raises
-    ------
-    InputError
-        A `ValueError` that names the bad input and the way out.
-
-    References
-    ----------
-    The default, `hmrf`, is a mixture of Student-t classes under a hidden Markov random field.
-    `fcm` follows Bezdek (1981), `enfcm` Szilágyi et al. (2003), `flicm` Krinidis and Chatzis
-    (2010), and `frfcm` Lei et al. (2018).
-    """
-    request = _request(image, classes, options)
-    inputs, context = _open(request, "arrays")
-    return Result.of(request, inputs, fit_scene(inputs, context), context)
-
-
-def fit(image: Any, classes: int | str | None = None, **options: Unpack[Options]) -> "Model":
-    """Find an image's classes without labelling it.
-
-    Parameters
-    ----------
-    image, classes, **options
-        As in `segment`.
-
-    Returns
-    -------
-    Model
-    """
-    return _public(fit_scene(*_open(_request(image, classes, options), "model")).model)
-
-
-def run(
-    inputs: Any,
-    out: str | Path,
-    classes: int | str | None = None,
-    *,
-    truth: str | Path | None = None,
-    zones: Any = None,
-    model: "str | Path | Model | None" = None,
-    **options: Unpack[Options],
-) -> dict[str, Any]:
-    """Map an image of any size into a folder, as `fuzzyseg run` does.
-
-    Parameters
-    ----------
-    inputs : path, URL, a list of them, or anything else that `segment` takes
-    out : path or `s3://` URL
-        The folder for the results.
-    truth : path, optional
-        A raster, polygons or points to score the map against.
-    zones : path, GeoDataFrame, GeoJSON or geometries, optional
-        Polygons to sum the classes' areas by, into `zones.csv`.
-    model : Model or path, optional
-        Label with it, instead of fitting one.
-    classes, **options
-        As in `segment`, and `scheduler`, the address of a Dask scheduler.
-
-    Returns
-    -------
-    dict
-        What `metrics.json` holds.
-    """
-    request = replace(_request(inputs, classes, options), out=out, truth=truth, model=model)
-    return chain.run(replace(request, zones=zones)).metrics
-
-
-def change(
-    before: Any,
-    after: Any,
-    out: str | Path,
-    classes: int | str | None = None,
-    *,
-    truth: str | Path | None = None,
-    zones: Any = None,
-    model: "str | Path | Model | None" = None,
-    **options: Unpack[Options],
-) -> dict[str, Any]:
-    """Map the change between two dates into a folder, as `fuzzyseg change` does.
-
-    Parameters
-    ----------
-    before, after : anything that `run` takes
-        The map lies on the grid of `before`. Class 1 is unchanged, and class 2 changed.
-    classes, examples, model : optional
-        Any of them gives classes, and so also says what changed into what. `model` may instead be
-        that of an earlier change map, whose threshold it keeps.
-    out, truth, zones, **options
-        As in `run`.
-
-    Returns
-    -------
-    dict
-        What `metrics.json` holds.
-    """
-    request = replace(_request(before, classes, options), out=out, truth=truth, model=model)
-    return run_change(replace(request, zones=zones), after, classes is not None).metrics
 
 
 class Model(FittedModel):
@@ -175,6 +45,10 @@ class Model(FittedModel):
     legend
         The `numbers`, `names` and `colours` of the map's classes, after any merges.
     """
+
+    @classmethod
+    def of(cls, fitted: FittedModel) -> Self:
+        return cls.model_construct(**dict(fitted))
 
     def predict(self, image: Any, **options: Unpack[Options]) -> "Result":
         """Label an image with these classes.
@@ -193,22 +67,22 @@ class Model(FittedModel):
         -------
         Result
         """
-        request = _request(image, None, options, self)
+        request = request_for(image, None, options, is_fitted=True)
         model = self
         if options.get("sweeps") or options.get("segment"):
             settings = self.settings.model_copy(update={"sweeps": request.params.segment.sweeps})
             model = self.model_copy(update={"settings": settings})
         request = replace(request, model=model)
-        inputs, context = _open(request, "arrays")
+        inputs, context = open_request(request, "arrays")
         may_match = model.reference and inputs.params.normalize.match == "auto"
         if is_lazy(image) and not (may_match or any(step.per_scene for step in model.steps)):
             return Result.of(request, inputs, SceneFit(model.named(inputs.params), ()), context)
         return Result.of(request, inputs, fit_scene(inputs, context), context)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """A class map. It pickles, and draws itself in a notebook.
+    """A class map. It pickles, and draws itself in a notebook once it is computed.
 
     Its arrays have the image's shape without the bands, and are of the image's kind: NumPy, Dask
     or CuPy arrays, or DataArrays with the image's coordinates.
@@ -225,11 +99,11 @@ class Result:
     labels: Any
     confidence: Any
     model: Model
-    _memberships: Any = field(repr=False)
+    _memberships: Any
     """None until they are asked for."""
-    _request: Request = field(repr=False)
-    _inputs: Inputs = field(repr=False)
-    _fit: SceneFit = field(repr=False)
+    _request: Request
+    _inputs: Inputs
+    _fit: SceneFit
 
     @classmethod
     def of(cls, request: Request, inputs: Inputs, fitted: SceneFit, context: Context) -> "Result":
@@ -243,7 +117,7 @@ class Result:
         labels, confidence, memberships = (_like(image, mosaic, each) for each in arrays)
         # The mosaic holds a NumPy image already, and a pickle would hold it twice.
         request = replace(request, image=None) if isinstance(image, np.ndarray) else request
-        return cls(labels, confidence, _public(fitted.model), memberships, request, inputs, fitted)
+        return cls(labels, confidence, Model.of(fitted.model), memberships, request, inputs, fitted)
 
     @property
     def mosaic(self) -> Mosaic:
@@ -267,6 +141,20 @@ class Result:
         planes = _map_in_memory(self._inputs, self._fit, context, memberships=True)[2]
         return _like(self._request.image, self.mosaic, planes)
 
+    def compute(self) -> "Result":
+        """The same map with its labels and confidence in memory, computed together.
+
+        The memberships of a lazy result stay lazy.
+
+        Returns
+        -------
+        Result
+        """
+        import dask
+
+        labels, confidence = dask.compute(self.labels, self.confidence)
+        return replace(self, labels=labels, confidence=confidence)
+
     def save(
         self, out: str | Path, *, truth: str | Path | None = None, zones: Any = None
     ) -> dict[str, Any]:
@@ -287,12 +175,14 @@ class Result:
         """
         sections = tuple(Params.model_fields)  # What did not apply has been said.
         request = replace(self._request, image=self.mosaic, out=out, truth=truth, applied=sections)
-        with chain.open_run(replace(request, zones=zones, mask=None)) as (
-            inputs,
-            destination,
-            context,
-        ):
-            drawn = sample(replace(inputs, model=self._fit.model), context)
+        request = replace(request, zones=zones, mask=None)
+        with _not_repeating(self._fit.notes), chain.open_run(request) as opened:
+            inputs, destination, context = opened
+            # This process still caches the chunks of a lazy image that the fit has sampled.
+            executor = context.executor.local if is_lazy(self._request.image) else context.executor
+            drawn = sample(
+                replace(inputs, model=self._fit.model), replace(context, executor=executor)
+            )
             assert isinstance(drawn, SampledScene)
             scene_fit = assessed(self._fit, drawn.sample, inputs)
             context.tell(*scene_fit.notes)
@@ -313,6 +203,13 @@ class Result:
         counted = Recoded(labels, legend.counted)
         return ClassMap(Tiles(shape, shape), len(legend.names), counted, confidence)
 
+    def __repr__(self) -> str:
+        size = " × ".join(f"{side:,}" for side in self.labels.shape)
+        described = f"{self.model.method} map of {size}: {', '.join(self.model.legend.names)}"
+        if is_lazy(self.labels):
+            return f"<lazy {described}. .compute() draws it, and .save(folder) writes it>"
+        return f"<{described}>"
+
     def _repr_html_(self) -> str | None:
         """None for a lazy result, which drawing would compute."""
         if is_lazy(self.labels):
@@ -321,34 +218,6 @@ class Result:
 
         class_map, legend = self._class_map(), self.model.legend
         return notebook_view(self.mosaic, class_map, legend, self.model)
-
-
-def _request(
-    image: Any, classes: int | str | None, options: Options, fitted: Model | None = None
-) -> Request:
-    given: dict[str, Any] = dict(options)
-    layout: dict[str, Any] = {
-        name: given.pop(name) for name in ("band_axis", "spacing") if name in given
-    }
-    if not isinstance(given.get("mask"), str | Path):
-        layout["mask"] = given.pop("mask", None)
-    layout["examples"] = given.pop("examples", None)
-    params, resources = read_keywords(given, classes, is_fitted=fitted is not None)
-    wants_cpu = resources.device == "cpu" and "device" in resources.model_fields_set
-    if is_on_gpu(image) and not wants_cpu:
-        # There is no reading to overlap, and only this thread knows the caller's stream.
-        resources = resources.model_copy(update={"device": "cuda", "workers": 1})
-    return Request(image, "", params, resources, **layout)
-
-
-def _open(request: Request, makes: Product) -> tuple[Inputs, Context]:
-    if request.resources.scheduler:
-        raise InputError(
-            "`scheduler` is for fuzzyseg.run. To label on a cluster from here, first make a "
-            "dask.distributed Client."
-        )
-    inputs, context = chain.open_in_memory(request, makes)
-    return inputs, replace(context, home=context.backend) if is_on_gpu(request.image) else context
 
 
 def _map_in_memory(
@@ -368,5 +237,16 @@ def _like(image: Any, mosaic: Mosaic, values: Any) -> Any:
     return like_input(image, values if mosaic.grid.is_volume else values[..., 0, :, :], mosaic.grid)
 
 
-def _public(model: FittedModel) -> Model:
-    return Model.model_construct(**dict(model))
+@contextmanager
+def _not_repeating(notes: Collection[str]) -> Iterator[None]:
+    """Keep notes that the user has seen out of the log. They still go into the report."""
+
+    def is_new(record: logging.LogRecord) -> bool:
+        return record.msg not in notes
+
+    logger = logging.getLogger("fuzzyseg")
+    logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_new)
