@@ -12,6 +12,7 @@ from fuzzyseg.fitting.match import matched, take_reference
 from fuzzyseg.fitting.training import Training
 from fuzzyseg.geometry.tiles import Tiles
 from fuzzyseg.io.locations import is_url
+from fuzzyseg.io.mosaic.ahead import remote_tiffs
 from fuzzyseg.io.readers.arrays import is_in_memory
 from fuzzyseg.io.remote import PARALLEL_REQUESTS
 from fuzzyseg.labelling.exact import iterate_whole_mosaic
@@ -86,8 +87,8 @@ def sample(inputs: Inputs, context: Context) -> Training | SampledScene:
     executor = context.following(plan).executor
     if not (executor.client and context.checkpoint) or is_in_memory(mosaic):
         executor = executor.local
-        if any(map(is_url, mosaic.sources)) and not mosaic.read_memory:
-            # A patch takes little memory, and mostly waits for the server.
+        if any(map(is_url, mosaic.sources)) and not (mosaic.read_memory or remote_tiffs(mosaic)):
+            # GDAL waits for the server at each patch, which takes little memory.
             executor = replace(executor, workers=max(executor.workers, PARALLEL_REQUESTS))
     if inputs.model:
         return SampledScene.draw(

@@ -12,6 +12,7 @@ from fuzzyseg.execute.executor import Executor
 from fuzzyseg.geometry.box import Box, Triple
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.geometry.tiles import Tiles
+from fuzzyseg.io.mosaic.ahead import start_fetching
 from fuzzyseg.io.readers.arrays import ArrayMosaic
 from fuzzyseg.mosaic import Block, Mosaic, join_blocks
 from fuzzyseg.preprocess.sample import Place, Sample
@@ -103,8 +104,14 @@ class _Patches:
             return corners, np.empty(shape, self.mosaic.dtype), np.empty((1, *shape[1:]), bool)
         if isinstance(self.mosaic, ArrayMosaic):
             return self._pick(self.mosaic, corners)
+        if executor.scheduler is None:
+            start_fetching(self.mosaic, map(self._padded, corners))
         rows = np.split(corners, np.flatnonzero(np.diff(corners[:, :2], axis=0).any(axis=1)) + 1)
         return _join(list(executor.map(self.read_row, rows, "Sampling")))
+
+    def _padded(self, corner: np.ndarray) -> Box:
+        patch = Box(*map(slice, corner.tolist(), (corner + self.side).tolist()))
+        return patch.padded(tuple(self.margin.tolist()), self.mosaic.grid.shape)
 
     def on_grid(self, count: float, rng: np.random.Generator) -> np.ndarray:
         """One corner in each cell of a grid. A row shares its y, to spare striped files."""

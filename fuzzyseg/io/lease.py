@@ -37,9 +37,12 @@ class Lease:
             kept = _kept[self.key] = _kept.pop(self.key, {})
             for key in list(_kept)[:-LEASES_KEPT]:
                 _kept.pop(key, None)
-            if name not in kept:
-                kept[name] = make()
-            return kept[name]
+            making, made = kept.setdefault(name, (threading.RLock(), []))
+        # Under a lock of its own, so that files are downloaded side by side.
+        with making:
+            if not made:
+                made.append(make())
+        return made[0]
 
 
 def _release(key: str) -> None:

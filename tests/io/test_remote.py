@@ -2,6 +2,7 @@ import logging
 import os
 import subprocess
 import sys
+import threading
 import traceback
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,7 @@ from fuzzyseg.cli import main
 from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.io import open_mosaic, remote
+from fuzzyseg.io.lease import Lease
 from fuzzyseg.io.locations import Unreachable
 
 MOTO = """
@@ -117,6 +119,12 @@ def test_a_remote_geotiff_costs_few_requests(web, write, tmp_path):
     asked = [line.split() for line in log.read_text().splitlines()]
     assert {name for _, name, _ in asked} == {"a.tif"}
     assert sum(method == "GET" and "=0-" not in span for method, _, span in asked) <= 6
+
+
+def test_downloads_run_side_by_side_and_each_only_once():
+    leases, together = [Lease(), Lease()], threading.Barrier(2, timeout=10)
+    kept = remote.side_by_side(lambda lease: lease.keep("copy", together.wait), leases * 2)
+    assert sorted(kept[:2]) == [0, 1] and kept[2:] == kept[:2]
 
 
 def test_sidecars_on_a_web_server_still_count(web, write, tmp_path):

@@ -58,9 +58,12 @@ class FetchingAhead(View):
         """Another process reads only some of the tiles."""
         return vars(self) | {"_progress": None}
 
+    def reach(self, box: Box) -> bool:
+        """Whether a box has been asked for as part of the whole."""
+        return self._progress is not None and self._progress.reach(box)
+
     def read(self, box: Box) -> Block:
-        if not (self._progress and self._progress.reach(box)):
-            start_fetching(self.parts[0], [box])
+        start_fetching(self, [box])
         return super().read(box)
 
 
@@ -178,6 +181,8 @@ def _parts_under(view: View, box: Box) -> Iterator[tuple[Mosaic, Box]]:
         touching = ((view.starts < box.stop) & (view.stops > box.start)).all(axis=1)
         for at in np.flatnonzero(touching):
             yield view.parts[at], (box.overlap(view.places[at]) or box).within(view.places[at])
+        return
+    if isinstance(view, FetchingAhead) and view.reach(box):
         return
     if isinstance(view, Masked):
         mask = view.mask.read(box)
