@@ -16,12 +16,11 @@ from fuzzyseg.chain.request import Inputs
 from fuzzyseg.errors import InputError
 from fuzzyseg.evaluate import Spectra, measure_classes, score
 from fuzzyseg.evaluate.coverage import measure_coverage
+from fuzzyseg.evaluate.named import own_classes
 from fuzzyseg.evaluate.points import write_points
 from fuzzyseg.export import export_map, file_names
 from fuzzyseg.export.table import write_class_table
-from fuzzyseg.io.mosaic.views import causes_of_no_data
-from fuzzyseg.legend import Legend, name_key
-from fuzzyseg.model import FittedModel
+from fuzzyseg.legend import Legend
 from fuzzyseg.report.evaluated import EvaluatedMap
 from fuzzyseg.store.hashing import hash_stream
 from fuzzyseg.store.layers import ClassMap, Recoded
@@ -104,8 +103,9 @@ def evaluate(
     assert scene_map.summary, "a map in Zarr has one"
     spectra = Spectra(mosaic, scene_map.raw.labels, scene_map.summary.moments, scene_map.fit.model)
     metrics = measure_classes(final, mosaic.grid, legend, executor, spectra)
-    counts, causes = scene_map.summary.counts.tolist(), causes_of_no_data(mosaic)
-    metrics |= measure_coverage(causes, mosaic.grid.size, metrics["pixels"], *counts)
+    metrics |= measure_coverage(
+        mosaic, final, metrics["pixels"], scene_map.summary.counts, executor
+    )
     metrics["validity"] = scene_map.fit.validity
     if match := scene_map.fit.match:
         metrics["match"] = match.model_dump(mode="json")
@@ -116,7 +116,7 @@ def evaluate(
         metrics["zones"] = measure_zones(inputs.zones, final, mosaic.grid, legend, table, executor)
     if inputs.truth:
         scoring = inputs.truth, mosaic.grid, inputs.params.evaluate, executor, legend.numbers
-        metrics |= score(final, *scoring, _own_classes(scene_map.fit.model))
+        metrics |= score(final, *scoring, own_classes(scene_map.fit.model))
     if (review := scene_map.fit.model.review) and not inputs.model:
         metrics["examples"] = review.model_dump(mode="json", exclude={"unlike"})
     (to.workspace.files / METRICS).write_bytes(_signed(metrics))
@@ -135,19 +135,6 @@ def evaluate(
         executor,
         inputs.command,
     )
-
-
-def _own_classes(model: FittedModel) -> dict[str, int]:
-    """For classes learnt from examples, which one each name or number of theirs stands for."""
-    found: dict[str, int] = {}
-    for label, group in enumerate(model.legend.groups if model.review else (), 1):
-        for at in group:
-            assert model.review
-            names = model.review.classes[at - 1].name, model.naming.names.get(at, "")
-            found |= dict.fromkeys(
-                [*map(name_key, names), *map(str, model.naming.numbers[at - 1 : at])], label
-            )
-    return found
 
 
 def report(evaluated: EvaluatedMap, to: Destination) -> None:

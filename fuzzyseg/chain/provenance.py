@@ -75,6 +75,8 @@ class Provenance:
             "started": self.started.isoformat(timespec="seconds"),
             "finished": finished.isoformat(timespec="seconds"),
             "seconds": round((finished - self.started).total_seconds(), 3),
+            "working_folder": str(Path.cwd()),
+            "scene": paths_among(request.image),
             "inputs": [{"path": file, "hash": digest} for file, digest in self._hashes().items()],
             **{
                 role: {"path": _absolute(path), "hash": self.cache.of(_absolute(path))}

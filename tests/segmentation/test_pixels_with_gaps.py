@@ -147,7 +147,7 @@ def test_a_run_says_what_it_left_out_and_measures_only_real_values(tmp_path, cap
 
     metrics, labels = json.loads((out / "metrics.json").read_text()), labels_in(out)
     reasons = {"no_data": 4 / 64, "too_few_bands": 2 / 64, "unassigned": 0}
-    assert metrics["unmapped"].pop("causes_of_no_data") == ["nodata or fill"]
+    assert metrics["unmapped"].pop("causes_of_no_data") == {"nodata or fill": 4 / 64}
     assert metrics["unmapped"] == {"pixels": 6 * 64, "share": 6 / 64, "reasons": reasons}
     assert metrics["mapped_with_gaps"]["pixels"] == np.isnan(image[:, 6:]).any(axis=0).sum()
     for said in (capsys.readouterr().out, (out / "report.html").read_text()):
