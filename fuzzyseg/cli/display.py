@@ -46,7 +46,7 @@ def _progress_lines() -> Callable[[str, int, int], None]:
 
     def show(label: str, done: int, total: int) -> None:
         nonlocal last
-        if time.monotonic() - last >= LOG_SECONDS:
+        if done < total and time.monotonic() - last >= LOG_SECONDS:
             last = time.monotonic()
             echo(f"{label}: {done:,} of {total:,}", err=True)
 

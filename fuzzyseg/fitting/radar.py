@@ -1,11 +1,16 @@
 """Linear radar that did not come as a product, such as an array, is clustered in decibels too."""
 
+import re
+
 from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.params import Params
 from fuzzyseg.preprocess.pixelwise import in_decibels
 from fuzzyseg.preprocess.sample import Sample
 
-POLARISATIONS = {"vv", "vh", "hh", "hv"}
+BACKSCATTER = re.compile(
+    r"(?:(?:sigma0|gamma0|beta0|intensity)_(?:iw\d_)?)?[hv]{2}(?:_mean|_median)?", re.IGNORECASE
+)
+"""A polarisation, also as SNAP and Earth Engine name it."""
 NOTE = (
     "The bands are linear radar backscatter, so they are clustered in decibels. Set "
     "features.bands=1 to cluster them as they are."
@@ -21,8 +26,8 @@ def with_decibels(params: Params, mosaic: Mosaic, sample: Sample) -> Params | No
     if features.is_derived or features.bands is not None or segment.centres or segment.exact:
         return None
     # A month or a date may come before each name.
-    names = {name.split(" ")[-1].lower() for name in mosaic.band_names}
-    if mosaic.quantity or mosaic.dtype.kind != "f" or not names <= POLARISATIONS:
+    names = {name.split(" ")[-1] for name in mosaic.band_names}
+    if mosaic.quantity or mosaic.dtype.kind != "f" or not all(map(BACKSCATTER.fullmatch, names)):
         return None
     if any(map(in_decibels, sample.pixels())):
         return None

@@ -8,6 +8,7 @@ import rasterio
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 
+import fuzzyseg
 from fuzzyseg.errors import InputError
 from fuzzyseg.io import open_mosaic
 from fuzzyseg.params.input import InputParams
@@ -39,6 +40,14 @@ def test_angles_and_air_are_no_ground_beside_a_satellites_bands(write, scene, gr
     assert mosaic.band_names == tuple(ground.split())
     assert len(mosaic.notes) == bool(others)
     assert open_mosaic([path], InputParams(bands=(names[-1],))).band_names == (names[-1],)
+
+
+def test_snaps_linear_backscatter_is_clustered_in_decibels(write, scene):
+    power = (scene[:2] / 10_000).astype(np.float32)
+    plain = fuzzyseg.fit(named(write, power, ["VV", "VH"]), 2)
+    model = fuzzyseg.fit(named(write, power, ["Sigma0_VV", "Sigma0_VH"]), 2)
+    assert any("decibels" in note for note in model.notes)
+    assert_array_equal(model.centres, plain.centres)
 
 
 def dimap(stem, names):

@@ -222,6 +222,14 @@ def test_the_files_of_a_band_set_may_end_a_little_apart(write):
     assert_array_equal(mosaic.read(mosaic.grid.box).valid_by_band[:, 0], [X >= 30, X >= 32])
 
 
+def test_scan_line_gaps_that_differ_between_the_bands_of_one_file(write):
+    """As Landsat 7's do. They taper, so some of a band's gaps are in no other band."""
+    gaps = np.array([(Y + X / 7 + shift) % 32 < X / 12 for shift in (0, 1, 3)])
+    path = write("a.tif", PHOTO * ~gaps)
+    for box in Tiles.cubes((1, SIDE, SIDE), 31):
+        assert_array_equal(open_mosaic([path]).read(box).valid_by_band[:, 0], ~gaps[:, *box[1:]])
+
+
 def test_an_empty_band_does_not_hide_the_fill_of_the_others(write):
     values = np.concatenate([np.full((1, SIDE, SIDE), np.nan), filled(COUNTS, COLLAR, 0)])
     assert_array_equal(left_out(open_mosaic([write("a.tif", values)])), COLLAR)

@@ -14,7 +14,7 @@ from fuzzyseg.mosaic import Block
 MOST_BANDS = 8
 """Distances are measured in this many bands, however many there are."""
 SHORTEST_BORDER = 16
-RAGGED_FILES = 6
+RAGGED_BANDS = 6
 """Pixels: one of 60 m among those of 10 m."""
 FAR = 0.2
 """A gap of this share of the data's range is one that no ground runs across."""
@@ -47,15 +47,16 @@ class Evidence:
         equal = fill.holds(block, sentinels)
         area = fill.covers(block, Box.whole(equal.shape), sentinels)
         present = block.valid_by_band[bands]
-        if len(sentinels.files) > 1:
-            # The files of a band set may end a few pixels apart, which is no slope.
-            present = present & ~((numbers == fill.number) & dilated(area, RAGGED_FILES))
+        is_ragged = bool(sentinels.ragged_parts(fill.number)) and not fill.fringe
+        if is_ragged:
+            # The bands may end a few pixels apart, which is no slope.
+            present = present & ~((numbers == fill.number) & dilated(area, RAGGED_BANDS))
         data = present.any(axis=0) & ~area & ~equal
         for other in known:
             data &= ~other.holds(block, sentinels)
         with np.errstate(invalid="ignore", over="ignore"):
             gaps = np.abs(np.subtract(numbers, fill.number, dtype=np.result_type(numbers, "f4")))
-            if block.present is None and len(sentinels.files) == 1:
+            if block.present is None and not is_ragged:
                 distances = gaps.mean(axis=0)
             else:
                 distances = gaps.sum(axis=0, where=present) / present.sum(axis=0)
@@ -137,13 +138,20 @@ class Evidence:
         by_chance = self.sentinels.is_integer and self._is_two_sided()
         return by_chance or bool(np.count_nonzero(lone) > 0.002 * np.count_nonzero(self.data))
 
-    def lone_files(self) -> tuple[range, ...]:
-        files, inside = self.sentinels.files, self.data & ~dilated(self.area, RAGGED_FILES)
-        return tuple(
-            bands
-            for bands in (files if len(files) > 1 and self.fill.number <= 0 else ())
-            if not self.sentinels.equal(self.block, self.fill.number, bands)[inside].any()
-        )
+    def gappy(self) -> tuple[range, ...]:
+        """The parts in which the number is nowhere but beside its areas, or else far from data."""
+        number, sentinels = self.fill.number, self.sentinels
+        inside = self.data & ~dilated(self.area, RAGGED_BANDS)
+
+        def is_gappy(bands: range) -> bool:
+            equal, band = sentinels.equal(self.block, number, bands), bands[0]
+            if not equal[inside].any():
+                return True
+            values = self.block.values[band][self.block.valid_by_band[band] & ~equal]
+            nearest = np.abs(sentinels.stored(values, band) - float(number)).min(initial=np.inf)
+            return bool(nearest > self.step > 0)
+
+        return tuple(filter(is_gappy, sentinels.ragged_parts(number)))
 
     def fringe(self) -> float:
         """Halfway to the darkest ground, for black fill."""

@@ -181,7 +181,7 @@ def _with_extent(fill: Fill, mosaic: Mosaic, windows: Windows, evidence: Evidenc
         return None
     if fill.fringe or fill.is_amid_data or is_approached or evidence.has_strays():
         return fill
-    return replace(fill, extent="every", lone_files=evidence.lone_files())
+    return replace(fill, extent="every", gappy=evidence.gappy())
 
 
 def _is_ragged(area: np.ndarray, hidden: np.ndarray) -> bool:

@@ -29,9 +29,9 @@ class Fill:
     """Which pixels of that number are fill: all, those in solid areas, or those of the margin."""
     fringe: float = 0
     """In a lossy file, how far from the number the pixels next to the fill may have been pushed."""
-    lone_files: tuple[range, ...] = ()
-    """The files of a band set whose data never has the number. Their edges may differ a little,
-    so there it is a gap even where the other files hold data."""
+    gappy: tuple[range, ...] = ()
+    """The bands, or the files of a band set, whose data never has the number. Their edges may
+    differ a little, so there it is a gap even where the others hold data."""
     margin: np.ndarray | None = None
     """Coarse cells that cover the margin, with their bits packed along x."""
     cell: int = 1

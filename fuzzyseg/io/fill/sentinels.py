@@ -105,14 +105,16 @@ class Sentinels:
     def equal(self, block: Block, number: float, bands: range | None = None) -> np.ndarray:
         """Where all of some bands store a number, but for those that are nodata there."""
         bands = bands or range(len(block.values))
-        found: Any = np.ones_like(block.valid)
-        if block.present is not None:
-            found = block.present[bands.start : bands.stop].any(axis=0)
+        found: Any = None
         for band in bands:
             same = block.values[band] == self.physical(number, band)
-            found &= same if block.present is None else same | ~block.present[band]
+            if block.present is not None:
+                same |= ~block.present[band]
+            found = same if found is None else found & same
             if not found.any():
-                break
+                return found
+        if block.present is not None:
+            found &= block.present[bands.start : bands.stop].any(axis=0)
         return found
 
     @property
@@ -124,6 +126,17 @@ class Sentinels:
     def files(self) -> list[range]:
         """The bands of each file."""
         return list(map(range, self.firsts, (*self.firsts[1:], len(self.scales))))
+
+    def ragged_parts(self, number: float) -> list[range]:
+        """The bands that may each end at another pixel, where a number is the fill.
+
+        Those are the files of a band set. But a Landsat 7 scene's gaps differ from band to band,
+        also once it has been stacked in one file.
+        """
+        count = len(self.scales)
+        if number == 0 and count > 1 and self.is_integer and self.is_measured:
+            return [range(band, band + 1) for band in range(count)]
+        return self.files if number <= 0 and len(self.firsts) > 1 else []
 
     def listed(self, kind: Kind) -> tuple[float, ...]:
         """The sentinels of a kind, besides those beyond `LOW` and `HIGH`."""
@@ -161,9 +174,12 @@ class Sentinels:
             is_white = all(band.max() >= 255 - SMEAR for band in block.values)
             if is_white or all(band.min() <= SMEAR for band in block.values):
                 found.add("margin")
-        # The files of a band set may end a little apart, which only fills up to 0 can mark.
+        if "other" in kinds and 0 not in self.declared:
+            zeros = (self.equal(block, 0, bands) for bands in self.ragged_parts(0))
+            if any(zero.any() and (zero & block.has_data).any() for zero in zeros):
+                found.add("other")
         searches = [(range(len(self.scales)), np.inf)]
-        searches += [(bands, 0) for bands in self.files if len(self.firsts) > 1]
+        searches += [(bands, 0) for bands in self.ragged_parts(LOW)]
         for bands, highest in searches:
             for band, pixels in self._suspects(block, bands):
                 ends = np.array([np.fmin.reduce(pixels, None), np.fmax.reduce(pixels, None)])

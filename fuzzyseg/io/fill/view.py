@@ -46,7 +46,11 @@ def _without_fill(scene: Mosaic) -> Mosaic:
     if isinstance(scene, ArrayMosaic) and scene.dtype == scene.stored_dtype and sentinels.is_raw:
         rows = slice(None, None, 1 if sentinels.is_measured else PLAIN_ARRAY_STEP)
         values = np.asarray(scene.stored(scene.indices, scene.grid.box._replace(y=rows)))
-        if not sentinels.met(Block(values, np.ones(values.shape[1:], bool)), KINDS):
+        searched = np.ones(values.shape[1:], bool)
+        if not sentinels.is_measured:
+            # Noise can reach below −99 too, but does not repeat itself.
+            searched[..., 1:], searched[..., 0] = values[0, ..., 1:] == values[0, ..., :-1], False
+        if not sentinels.met(Block(values, searched), KINDS):
             return scene
     return WithoutFill(scene, sentinels)
 
@@ -80,19 +84,21 @@ class WithoutFill(View):
         return super().footprints
 
     def read(self, box: Box) -> Block:
-        scene, sentinels = self.parts[0], self.sentinels
-        block = bare = scene.read(box)
+        block = bare = self.parts[0].read(box)
         for fill in self._fills(bare):
             covered = self._covered(fill, bare, box) & bare.has_data
             if covered.any():
                 block = block.masked(~covered)
                 self._tell(fill)
-            for bands in fill.lone_files:
-                if (gap := sentinels.equal(bare, fill.number, bands) & block.has_data).any():
-                    present = block.valid_by_band.copy()
-                    present[bands.start : bands.stop] &= ~gap
-                    block = Block.of_bands(block.values, present)
+            if fill.gappy:
+                block = self._with_gaps(block, fill)
         return block
+
+    def _with_gaps(self, block: Block, fill: Fill) -> Block:
+        present = block.valid_by_band.copy()
+        for bands in fill.gappy:
+            present[bands.start : bands.stop] &= ~self.sentinels.equal(block, fill.number, bands)
+        return Block.of_bands(block.values, present)
 
     def _fills(self, block: Block) -> Iterator[Fill]:
         met = self.sentinels.met(block, [kind for kind in KINDS if kind not in self.decided])

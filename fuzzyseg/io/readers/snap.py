@@ -1,5 +1,6 @@
 """What SNAP writes: BEAM-DIMAP products, and GeoTIFFs that hold the same XML in a tag."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -49,9 +50,9 @@ def add_band_descriptions(image: StoredMosaic, location: str) -> None:
 
         file.seek(0)
         text = tifffile.TiffFile(file).pages.first.tags.valueof(DIMAP_TAG)
-    if not (isinstance(text, str) and "<Dimap_Document" in text):
-        return
-    infos = ElementTree.fromstring(text).findall("Image_Interpretation/Spectral_Band_Info")
+    # The rest is megabytes of the satellite's own metadata.
+    found = re.search("<Image_Interpretation>.*?</Image_Interpretation>", str(text), re.DOTALL)
+    infos = ElementTree.fromstring(found[0]).findall("Spectral_Band_Info") if found else []
     if len(infos) != len(image.bands):
         infos = [info for info in infos if info.findtext("VIRTUAL_BAND") != "true"]
     if len(infos) == len(image.bands):
