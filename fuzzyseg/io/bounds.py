@@ -14,7 +14,7 @@ from fuzzyseg.geometry.georeference import (
 )
 from fuzzyseg.geometry.longitude import period
 from fuzzyseg.io.mosaic.placement import span_of
-from fuzzyseg.io.mosaic.views import Cropped
+from fuzzyseg.io.mosaic.views import cut_to
 from fuzzyseg.io.mosaic.warp import on_grid
 from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.params.input import Bounds
@@ -73,7 +73,7 @@ def within_degrees(mosaic: Mosaic, bbox: Bounds) -> Mosaic:
             f"input.bbox lies outside {mosaic.name}, whose west, south, east and north are "
             f"{x.min():.4f}, {y.min():.4f}, {x.max():.4f}, {y.max():.4f}."
         )
-    return Cropped(mosaic, box)
+    return cut_to(mosaic, box)
 
 
 def cropped(mosaic: Mosaic, box: Box, key: str) -> Mosaic:
@@ -84,4 +84,4 @@ def cropped(mosaic: Mosaic, box: Box, key: str) -> Mosaic:
             f"outside the {whole.x.stop} × {whole.y.stop} pixels of {mosaic.name}. "
             "input.crop is in pixels, and input.bounds in the units of the CRS."
         )
-    return Cropped(mosaic, shared)
+    return cut_to(mosaic, shared)

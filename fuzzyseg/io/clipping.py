@@ -10,7 +10,7 @@ from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.georeference import to_pixels
 from fuzzyseg.io.listing import conditions_in, is_vector
 from fuzzyseg.io.mosaic.placement import span_of
-from fuzzyseg.io.mosaic.views import Cropped, Masked
+from fuzzyseg.io.mosaic.views import Masked, cut_to
 from fuzzyseg.io.vector_files import read_vector_file
 from fuzzyseg.io.vectors import CoordinateSystem, placed_on
 from fuzzyseg.mosaic import Mosaic
@@ -51,4 +51,4 @@ def clipped(mosaic: Mosaic, area: str) -> Mosaic:
                 "part. Add the scenes that cover the rest.",
             )
     columns, rows = shapely.total_bounds(inside).reshape(2, 2).T
-    return Cropped(masked, Box(grid.box.z, span_of(rows), span_of(columns)))
+    return cut_to(masked, Box(grid.box.z, span_of(rows), span_of(columns)))

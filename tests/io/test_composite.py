@@ -178,3 +178,17 @@ def test_a_date_that_is_all_cloud_adds_nothing(dated, params):
 def test_time_as_bands_needs_a_clear_pixel(dated):
     with pytest.raises(InputError, match="has a clear pixel"):
         composite([dated(day, np.zeros((2, 60, 80))) for day in (0, 1)], STACK)
+
+
+def test_a_crop_is_all_that_is_composited(write, pixels, tmp_path, monkeypatch):
+    values, computed = cloudy(3), []
+    for day, image in enumerate(values, 1):
+        write(f"field_2023-06-0{day}.tif", np.nan_to_num(image).astype("uint16"), nodata=0)
+    monkeypatch.setattr(
+        date_median,
+        "median_of_images",
+        lambda *call: computed.append(call[-1].size) or median_of_images(*call),
+    )
+    mosaic = open_mosaic([tmp_path], InputParams(crop=(10, 20, 30, 25)))
+    assert_array_equal(pixels(mosaic, 16), nanmedian(values)[:, 20:45, 10:40])
+    assert sum(computed) == 2 * 30 * 25

@@ -36,6 +36,9 @@ class DateMedian(View):
         self.chunks = _MedianChunks(dates, self.dtype)
         self.read_memory += self.chunks.read_memory
 
+    def confine(self, box: Box) -> None:
+        self.chunks.wanted = box
+
     def read(self, box: Box) -> Block:
         layers = self.chunks.stored(self.chunks.indices, box)
         return Block.of_bands(layers[:-1], ~np.isnan(layers[:-1]), layers[-1].astype(np.uint16))
@@ -57,6 +60,8 @@ class _MedianChunks(ChunkedMosaic):
         first, bands = dates[0], len(dates[0].band_names)
         super().__init__(first.name, first.grid, dtype, plain_bands(bands + 1))
         self.images, self.lease = tuple(dates), Lease()
+        self.wanted = self.grid.box
+        """Chunks are left empty outside it."""
         image_bytes = bands * dtype.itemsize + 1
         self.chunk = _chunk_shape(first, HELD_BYTES // (len(dates) * image_bytes))
         image_bytes *= math.prod(map(min, self.chunk, self.grid.shape))
@@ -64,12 +69,18 @@ class _MedianChunks(ChunkedMosaic):
         self.read_memory = min(len(dates) * image_bytes, HELD_BYTES + PIECE_BYTES) + 3 * image_bytes
 
     def stored(self, indices: tuple[int, ...], box: Box) -> np.ndarray:
-        if self._is_patch(box) and len(Tiles(self.grid.shape, self.chunk)) > MANY_CHUNKS:
+        if self._is_patch(box) and len(Tiles(self.wanted.shape, self.chunk)) > MANY_CHUNKS:
             return self._medians(box)
         return super().stored(indices, box)
 
     def decode(self, indices: tuple[int, ...], boxes: Sequence[Box]) -> Iterator[np.ndarray]:
-        return map(self._medians, boxes)
+        for box in boxes:
+            if (wanted := box.overlap(self.wanted) or box) == box:
+                yield self._medians(box)
+                continue
+            layers = np.zeros((len(self.bands), *box.shape), self.stored_dtype)
+            layers[:, *wanted.within(box)] = self._medians(wanted)
+            yield layers
 
     def _medians(self, box: Box) -> np.ndarray:
         layers = np.empty((len(self.bands), box.size), self.stored_dtype)

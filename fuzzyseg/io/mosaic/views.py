@@ -54,6 +54,12 @@ class View(Mosaic):
     def read(self, box: Box) -> Block:
         return self.parts[0].read(box)
 
+    def confine(self, box: Box) -> None:
+        """Promise that nothing outside a box will be read, which spares a composite the rest."""
+        for part in self.parts:
+            if isinstance(part, View) and part.grid == self.grid:
+                part.confine(box)
+
     def empty(self, box: Box) -> Block:
         shape = len(self.band_names), *box.shape
         return Block(np.zeros(shape, self.dtype), np.zeros(box.shape, bool))
@@ -69,8 +75,19 @@ class Cropped(View):
         shared = filter(None, map(self.box.overlap, self.parts[0].footprints))
         return tuple(box.within(self.box) for box in shared)
 
+    def confine(self, box: Box) -> None:
+        if isinstance(source := self.parts[0], View):
+            source.confine(box.within(self.source_box))
+
     def read(self, box: Box) -> Block:
         return self.parts[0].read(box.within(self.source_box))
+
+
+def cut_to(source: Mosaic, box: Box) -> Cropped:
+    """A crop of a mosaic that nothing else will read."""
+    view = Cropped(source, box)
+    view.confine(view.grid.box)
+    return view
 
 
 class Masked(View):
