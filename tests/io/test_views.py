@@ -104,3 +104,14 @@ def test_plain_codes_follow_a_crop_of_their_picture(scene, tmp_path, pixels):
     assert_array_equal(pixels(codes), scene[0, 5:25, 10:40])
     with pytest.raises(InputError, match="80 × 60 pixels and the scene 79 × 60"):
         open_codes(tmp_path / "truth.png", as_mosaic(scene[..., 1:]).grid)
+
+
+@pytest.mark.parametrize("crs", ["EPSG:3035", "EPSG:4326"])
+def test_a_warped_mosaic_knows_where_it_is_empty(crs, scene, write, pixels):
+    files = [write("a.tif", scene[0]), write("b.tif", scene[1], at=(700, 500))]
+    mosaic = open_mosaic(files, InputParams(crs=crs))
+    covered = np.zeros(mosaic.grid.shape, bool)
+    for box in mosaic.footprints:
+        covered[box] = True
+    has_data = ~np.isnan(pixels(mosaic))
+    assert has_data.any() and covered[0, has_data].all() and covered.mean() < 0.1

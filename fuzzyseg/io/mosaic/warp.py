@@ -3,6 +3,8 @@
 A pixel's source depends on its position alone, never on the box that it is read in.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from fuzzyseg.geometry.box import Box
@@ -17,6 +19,7 @@ LATTICE_ERROR = 0.01
 # A centre exactly on a pixel's edge must not be decided by rounding.
 EDGE = 1e-6
 TARGET_PIXELS = 1 << 19
+OUTLINE_POINTS = 17
 
 
 def on_grid(source: Mosaic, grid: Grid) -> Mosaic:
@@ -27,6 +30,30 @@ def on_grid(source: Mosaic, grid: Grid) -> Mosaic:
 
 
 class Warped(View):
+    @cached_property
+    def footprints(self) -> tuple[Box, ...]:  # type: ignore[override]
+        source, whole = self.parts[0], self.grid.box
+        is_sparse = sum(box.size for box in source.footprints) < source.grid.size
+        if not (is_sparse and source.grid.transform and self.grid.transform):
+            return (whole,)
+        return tuple(filter(None, (whole.overlap(self._around(box)) for box in source.footprints)))
+
+    def _around(self, box: Box) -> Box:
+        """Pixels that take in all that come from a box of the source."""
+        whole, steps = self.grid.box, np.linspace(0, 1, OUTLINE_POINTS)
+        y, x = (span.start + steps * (span.stop - span.start) for span in box[1:])
+        columns, rows = between(self.parts[0].grid, self.grid, (x, y[:, np.newaxis]))
+        spans = []
+        for positions, size in zip((rows, columns), self.grid.shape[1:], strict=True):
+            # So long a span may have been cut by the projection's edge, or go around a pole.
+            if not np.isfinite(positions).all() or np.ptp(positions) > size / 2:
+                spans.append(slice(0, size))
+                continue
+            margin = 2 + np.ptp(positions) / OUTLINE_POINTS
+            spans.append(slice(int(positions.min() - margin), int(positions.max() + margin) + 1))
+        is_cut = spans[1] == whole.x and not same_crs(self.parts[0].grid.crs, self.grid.crs)
+        return whole if is_cut else Box(whole.z, *spans)
+
     def read(self, box: Box) -> Block:
         if box.size > TARGET_PIXELS:
             return self._in_halves(box)
