@@ -23,7 +23,7 @@ _EXTRA = re.compile(
         "qa(?:_[a-z]+)*|bqa|scl|tci|aot|wvp|pvi|msk|fmask|udm2?|vaa|vza|saa|sza|"
         "st_(?:atran|cdist|drad|emis|emsd|trad|urad)|"
         "thumb|thumbnail|preview|quick-?look|ql|browse|visual|logo|(?:true|false)[ _]colou?r|"
-        "scene_classification_map"
+        r"scene_classification_map|cloud[ _-]?mask(?=\.\w+$)"
     ),
     re.IGNORECASE,
 )

@@ -17,7 +17,7 @@ from fuzzyseg.io.locations import file_name
 from fuzzyseg.io.mosaic.placement import footprint
 from fuzzyseg.io.mosaic.views import Flagged
 from fuzzyseg.io.mosaic.warp import on_grid
-from fuzzyseg.io.quality_rules import QualityRule, bits_rule
+from fuzzyseg.io.quality_rules import QualityRule, bits_rule, classes_rule
 from fuzzyseg.mosaic import Block, Mosaic
 from fuzzyseg.params.input import InputParams
 
@@ -27,6 +27,8 @@ Offer = tuple[StoredMosaic, Band]
 
 QA60 = bits_rule("QA60", (10, 11), hides="cloud and cirrus")
 """Earth Engine adds this band to Sentinel-2."""
+CLOUD_MASK = classes_rule("The cloud mask", (1,), hides="the pixels where it is 1")
+"""As s2cloudless and Sentinel Hub write it."""
 FMASK_CLASSES = 5
 """Outside HLS, a layer called Fmask holds classes up to this one, numbered in several ways."""
 
@@ -79,7 +81,8 @@ def screened(
     by_rule = defaultdict(list)
     for layer, band in offers:
         rule = _rule_named(band.title)
-        if rule and rule.indices == (0,):
+        # A cloud mask's name is only a guess at its codes, so its own attributes come first.
+        if rule and rule.indices == (0,) and not (rule is CLOUD_MASK and band.is_coded):
             by_rule[rule].append((layer, band))
         elif band.flags:
             rule = QualityRule("A layer of flags", (0,), band.flags, band.flags.meanings)
@@ -140,8 +143,8 @@ def _is_layer_of(mask: StoredMosaic, rule: QualityRule, grid: Grid) -> bool:
 def _rule_named(title: str) -> QualityRule | None:
     from fuzzyseg.io.products.known import CLOUD_RULES
 
-    for name, rule in (CLOUD_RULES | {"qa60": QA60}).items():
-        if re.search(rf"(?<![a-z0-9]){name}(?![a-z0-9])", title, re.IGNORECASE):
+    for name, rule in (CLOUD_RULES | {"qa60": QA60, "cloud[ _-]?mask|clm": CLOUD_MASK}).items():
+        if re.search(rf"(?<![a-z0-9])(?:{name})(?![a-z0-9])", title, re.IGNORECASE):
             return (
                 replace(rule, is_clear=_UnlessClasses(rule.is_clear)) if name == "fmask" else rule
             )
