@@ -30,6 +30,15 @@ def bits_rule(layer: str, bits: tuple[int, ...], **details: str) -> QualityRule:
     return QualityRule(layer, (0,), _NoneSet(sum(1 << bit for bit in bits)), **details)
 
 
+def zero_rule(layer: str, indices: tuple[int, ...], hides: str) -> QualityRule:
+    """A quality layer whose bands are all 0 where a pixel is clear."""
+    return QualityRule(layer, indices, _all_zero, hides)
+
+
+def _all_zero(stored: np.ndarray) -> np.ndarray:
+    return (stored == 0).all(axis=0)
+
+
 @dataclass(frozen=True)
 class _NotAmong:
     hidden: tuple[int, ...]

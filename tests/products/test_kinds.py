@@ -266,3 +266,41 @@ def test_a_model_of_counts_under_common_names_gets_counts(tmp_path):
     model = fuzzyseg.fit(tmp_path / "stack.tif", 3)
     made.cogs(tmp_path / "downloads")
     assert_array_equal(values_of(open_mosaic([tmp_path / "downloads"], model=model)), counts)
+
+
+def test_a_planetscope_mask_in_a_folder_of_its_own(tmp_path):
+    names = "blue", "green", "red", "nir"
+    made.planet(tmp_path, names, "AnalyticMS", cloud())
+    [mask] = tmp_path.rglob("*udm2*")
+    (tmp_path / "Masks").mkdir()
+    mask.rename(tmp_path / "Masks" / mask.name)
+    check(open_mosaic([tmp_path]), names, cloud())
+
+
+@pytest.mark.parametrize("is_cloudy", [True, False])
+def test_the_cloud_polygons_of_old_level_1c(tmp_path, is_cloudy):
+    def ring(kind, low, high):
+        corners = (low, low), (high, low), (high, high), (low, high), (low, low)
+        positions = " ".join(f"{500_000 + 10 * x} {5_000_000 - 10 * y}" for x, y in corners)
+        return (
+            f'<gml:{kind}><gml:LinearRing><gml:posList srsDimension="2">{positions}'
+            f"</gml:posList></gml:LinearRing></gml:{kind}>"
+        )
+
+    product = made.safe(tmp_path, "20190821", baseline="0208", level="1C")
+    [classes] = product.rglob("MSK_CLASSI*")
+    classes.unlink()
+    members = (
+        "<eop:maskMembers><eop:MaskFeature><eop:maskType>OPAQUE</eop:maskType><eop:extentOf>"
+        f"<gml:Polygon>{ring('exterior', 0, 18)}{ring('interior', 6, 12)}</gml:Polygon>"
+        "</eop:extentOf></eop:MaskFeature></eop:maskMembers>"
+    )
+    made.text(
+        classes.with_name("MSK_CLOUDS_B00.gml"),
+        '<eop:Mask xmlns:eop="http://www.opengis.net/eop/2.0" '
+        f'xmlns:gml="http://www.opengis.net/gml/3.2">{members * is_cloudy}</eop:Mask>',
+    )
+    mosaic = pickle.loads(pickle.dumps(open_mosaic([tmp_path])))
+    check(mosaic, S2_LAND, cloud() & ~cloud(6, 6, 6) & is_cloudy)
+    assert "Masked by MSK_CLOUDS" in mosaic.notes[0]
+    check(open_mosaic([tmp_path], InputParams(clouds="keep")), S2_LAND)

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from fuzzyseg.errors import InputError
-from fuzzyseg.io.products.declaration import Acquisition, ProductBand, layer_key
+from fuzzyseg.io.products.declaration import SYNONYMS, Acquisition, ProductBand, layer_key
 from fuzzyseg.io.products.known import PRODUCTS
-from fuzzyseg.io.products.scene import SYNONYMS
 
 Choice = dict[str, list[ProductBand]]
 """For each common name, that band of each acquisition."""

@@ -19,6 +19,16 @@ IMAGE = r"\.(?:tiff?|jp2)$"
 """The end of a band file's name."""
 EDITED = r"(?P<edit>[_.-][^/]*)?"
 """What a GIS adds to a file's name, such as `_clip`."""
+SYNONYMS = {
+    "nir08": ("nir",),
+    "nir": ("nir08",),
+    "swir16": ("swir1",),
+    "swir22": ("swir2",),
+    "rededge1": ("rededge",),
+    "lwir11": ("lwir", "thermal"),
+    "lwir": ("lwir11", "thermal"),
+}
+"""Other names for a band, which hold in a product that has no band of that name."""
 
 
 @dataclass(frozen=True)
@@ -88,14 +98,21 @@ class Product:
     fill: tuple[float, ...] = (0,)
     """Stored numbers that are not ground, besides the nodata that a file declares."""
     quality: QualityRule | None = None
+    cloud_polygons: str = "(?!)"
+    """A pattern for the metadata file that outlines the clouds, where there is no quality layer."""
     metadata: str = "(?!)"
-    """A pattern for the files that `calibration` reads: their paths after the root."""
+    """A pattern for the other files that are read: their paths after the root."""
     main_file: str | None = None
     """A pattern for the metadata file that stands for the whole product. It has a `root` group."""
     stac: str | None = None
     """A pattern for the collection, platform, product type or id of its STAC items."""
     is_radar: bool = False
     is_top_of_atmosphere: bool = False
+
+    @property
+    def quality_key(self) -> str:
+        """Of its quality layer among an acquisition's `layers`."""
+        return layer_key(self.quality.layer) if self.quality else ""
 
     def band(self, name: str) -> ProductBand | None:
         """The band with a common name or one of the product's own. `b4` finds `B04`."""

@@ -5,7 +5,7 @@ import tarfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Self
@@ -25,6 +25,8 @@ class ProductFile:
     """An absolute path or a URL: of the file, or of the archive that holds it."""
     member: str = ""
     """The file's path inside the archive."""
+    inflated_bytes: int = field(default=0, compare=False)
+    """The size of a member that the archive has compressed, and that can be read on its own."""
 
     @cached_property
     def path(self) -> str:
@@ -51,32 +53,44 @@ class ProductFile:
         return f"/vsi{'zip' if _is_zip(self.location) else 'tar'}/{{{archive}}}/{self.member}"
 
     def read_bytes(self) -> bytes:
+        def content() -> bytes:
+            with self.opened() as file:
+                return file.read()
+
         with reading(self.path):
-            return retried(self.location, self._content)
+            return retried(self.location, content)
+
+    @contextmanager
+    def opened(self) -> Iterator[IO[bytes]]:
+        with _opened(self.location) as file:
+            if not self.member:
+                yield file
+            elif _is_zip(self.location):
+                with zipfile.ZipFile(file) as archive:
+                    names = {name.removeprefix("./"): name for name in archive.namelist()}
+                    yield archive.open(names[self.member])
+            else:
+                with tarfile.open(fileobj=file) as tar:
+                    member = next(m for m in tar if m.name.removeprefix("./") == self.member)
+                    yield tar.extractfile(member) or file
 
     def members(self) -> list[Self]:
         """The files in an archive, which must be whole."""
         with reading(self.location), _opened(self.location) as file:
             try:
-                names = _zip_names(file) if _is_zip(self.location) else _tar_names(file)
+                sizes = _zip_members(file) if _is_zip(self.location) else _tar_members(file)
             except (zipfile.BadZipFile, tarfile.TarError, EOFError) as error:
                 raise InputError(
                     f"The archive {self.path} is truncated or damaged ({error}). "
                     "Download it again, or remove it."
                 ) from None
-        names = [name.removeprefix("./") for name in names]
-        return [type(self)(self.location, n) for n in names if not any(map(_skip, n.split("/")))]
-
-    def _content(self) -> bytes:
-        with _opened(self.location) as file:
-            if not self.member:
-                return file.read()
-            if _is_zip(self.location):
-                with zipfile.ZipFile(file) as archive:
-                    return archive.read(self.member)
-            with tarfile.open(fileobj=file) as tar:
-                member = next(m for m in tar if m.name.removeprefix("./") == self.member)
-                return (tar.extractfile(member) or file).read()
+        members = []
+        for given, size in sizes.items():
+            name = given.removeprefix("./")
+            is_alone = not any(given + suffix in sizes for suffix in (".aux.xml", ".msk"))
+            if not any(map(_skip, name.split("/"))):
+                members.append(type(self)(self.location, name, size * is_alone))
+        return members
 
 
 def files_in(folder: str, *, deep: bool = True) -> list[ProductFile]:
@@ -128,16 +142,23 @@ def _opened(location: str) -> Iterator[IO[bytes]]:
         yield file
 
 
-def _zip_names(file: IO[bytes]) -> list[str]:
+def _zip_members(file: IO[bytes]) -> dict[str, int]:
+    """Each file's name, with its size if it is deflated, and 0 otherwise."""
     with zipfile.ZipFile(file) as archive:
-        return [member.filename for member in archive.infolist() if not member.is_dir()]
+        return {
+            member.filename: member.file_size * (member.compress_type == zipfile.ZIP_DEFLATED)
+            for member in archive.infolist()
+            if not member.is_dir()
+        }
 
 
-def _tar_names(file: IO[bytes]) -> list[str]:
+def _tar_members(file: IO[bytes]) -> dict[str, int]:
+    """Like `_zip_members`."""
     with tarfile.open(fileobj=file) as tar:
-        names = [member.name for member in tar if member.isfile()]
+        is_compressed = tar.fileobj is not file
+        sizes = {member.name: member.size * is_compressed for member in tar if member.isfile()}
         # tarfile takes a cut between two members, or inside a header, for the end.
         tar.fileobj.seek(tar.offset)
         if tar.fileobj.read(len(END_OF_TAR)) != END_OF_TAR:
             raise EOFError("its end is missing")
-    return names
+    return sizes

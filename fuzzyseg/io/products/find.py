@@ -16,9 +16,9 @@ from fuzzyseg.io.mosaic.placement import pixel_size
 from fuzzyseg.io.products import stac
 from fuzzyseg.io.products.declaration import Acquisition
 from fuzzyseg.io.products.files import ProductFile, files_in
+from fuzzyseg.io.products.images import open_image
 from fuzzyseg.io.products.known import PRODUCTS
 from fuzzyseg.io.products.recognise import match, may_be_a_layer, recognise
-from fuzzyseg.io.products.scene import open_image
 from fuzzyseg.io.remote import filesystem
 from fuzzyseg.params.input import InputParams
 

@@ -12,7 +12,7 @@ from fuzzyseg.io.products.declaration import (
     ProductBand,
     bands,
 )
-from fuzzyseg.io.products.peek import holds_fractions
+from fuzzyseg.io.products.images import holds_fractions
 from fuzzyseg.io.quality_rules import bits_rule
 
 _LAYER = r"(?P<layer>B\d[\dA]|Fmask|[SV][AZ]A)"

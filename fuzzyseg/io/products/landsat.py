@@ -15,8 +15,8 @@ from fuzzyseg.io.products.declaration import (
     ProductBand,
     bands,
 )
+from fuzzyseg.io.products.images import holds_fractions
 from fuzzyseg.io.products.metadata import damaged, number_after
-from fuzzyseg.io.products.peek import holds_fractions
 from fuzzyseg.io.quality_rules import bits_rule
 
 SURFACE_REFLECTANCE = 2.75e-5, -0.2

@@ -16,9 +16,8 @@ from fuzzyseg.io.products.declaration import (
     Product,
     ProductBand,
 )
+from fuzzyseg.io.products.images import holds_fractions, open_image
 from fuzzyseg.io.products.metadata import read_xml
-from fuzzyseg.io.products.peek import holds_fractions
-from fuzzyseg.io.products.scene import open_image
 from fuzzyseg.io.quality_rules import QualityRule
 
 FOUR = "blue", "green", "red", "nir"

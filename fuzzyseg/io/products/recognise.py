@@ -3,7 +3,7 @@
 import bisect
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from fuzzyseg.io.dates import DAY_FORMS, date_in
@@ -65,7 +65,7 @@ def recognise(files: Sequence[ProductFile], chosen: Collection[ProductFile]) -> 
             first = next((each for each in matches if each["date"]), matches[0])
             if not any(m.file in chosen for m in matches) or not first.naming.confirms(layers):
                 continue
-            quality = layer_key(product.quality.layer) if product.quality else None
+            quality = product.quality_key
             wanted = [m for m in matches if m.file in chosen or layer_key(m["layer"]) == quality]
             start, stop = (bisect.bisect(paths, first.root + end) for end in ("", "\U0010ffff"))
             acquisition = _acquisition(product, first, wanted, by_path[start:stop])
@@ -79,12 +79,28 @@ def recognise(files: Sequence[ProductFile], chosen: Collection[ProductFile]) -> 
     return acquisitions
 
 
-def _groups(files: Sequence[ProductFile], product: Product) -> Iterator[list[Match]]:
-    groups = defaultdict(list)
+def _groups(files: Sequence[ProductFile], product: Product) -> list[list[Match]]:
+    """The files of each acquisition. People may sort them into folders of images and of masks."""
+    by_folder = defaultdict(list)
     for file in files:
         if found := match(file, product):
-            groups[found.root, found["stem"], found["edit"]].append(found)
-    return iter(groups.values())
+            by_folder[found.root, found["stem"], found["edit"]].append(found)
+
+    def layers(group: Sequence[Match]) -> set[str]:
+        return {layer_key(each["layer"]) for each in group}
+
+    by_name: dict[tuple[str, str], list[list[Match]]] = defaultdict(list)
+    # A lone mask comes last, since a group's metadata is looked for beside its first file.
+    for group in sorted(by_folder.values(), key=lambda own: layers(own) == {product.quality_key}):
+        first = group[0]
+        name = first.root.rpartition("/")[2] + first["stem"]
+        is_telling = first["date"] and first["date"] in name
+        namesakes = by_name[name if is_telling else first.root + first["stem"], first["edit"]]
+        if home := next((own for own in namesakes if layers(own).isdisjoint(layers(group))), None):
+            home += group
+        else:
+            namesakes.append(group)
+    return [group for namesakes in by_name.values() for group in namesakes]
 
 
 def _acquisition(

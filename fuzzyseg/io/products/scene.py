@@ -11,15 +11,12 @@ from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.georeference import between, has_control_points, same_crs
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io.decode import StoredMosaic, find_rgb
-from fuzzyseg.io.gdal import borrow, close_idle
-from fuzzyseg.io.lease import Lease
 from fuzzyseg.io.locations import is_url, reading
 from fuzzyseg.io.mosaic.placement import pixel_size
 from fuzzyseg.io.mosaic.views import Flagged
 from fuzzyseg.io.mosaic.warp import on_grid
-from fuzzyseg.io.products.declaration import Acquisition, Calibration, ProductBand, layer_key
-from fuzzyseg.io.products.files import ProductFile
-from fuzzyseg.io.readers.raster import RasterMosaic
+from fuzzyseg.io.products.declaration import SYNONYMS, Acquisition, Calibration, ProductBand
+from fuzzyseg.io.products.images import open_image
 from fuzzyseg.io.remote import side_by_side
 from fuzzyseg.jit import compiled
 from fuzzyseg.mosaic import Block
@@ -28,24 +25,6 @@ from fuzzyseg.params.input import InputParams
 MOST_FILLS = 4
 FAINTEST_DECIBELS = -50.0
 """Far below any radar's noise. Removing thermal noise leaves powers at or under zero."""
-
-
-def open_image(file: ProductFile) -> StoredMosaic:
-    # Asking a server for sidecars would take more requests than reading the pixels.
-    if is_url(file.gdal_name):
-        from fuzzyseg.io.readers.remote_tiff import open_remote_tiff
-
-        if tiff := open_remote_tiff(file.location, look_for_sidecars=False):
-            return tiff
-    lease = Lease(has_sidecars=not is_url(file.location))
-    # GDAL remembers a URL's content for as long as any handle to it is open.
-    close_idle(file.gdal_name)
-    with reading(file.path), borrow(file.gdal_name, lease) as dataset:
-        image = RasterMosaic(file.gdal_name, dataset, lease)
-    image.name = file.path
-    if file.member:
-        image.sources = (file.location,)
-    return image
 
 
 class StoredLayer:
@@ -91,10 +70,10 @@ class ProductMosaic(Flagged):
         product, chosen = acquisition.product, list(bands.values())
         layers = [layer for band in chosen if (layer := acquisition.layer_of(band))]
         self.rule, self.quality = product.quality, None
-        is_screened = self.rule and params.clouds == "auto"
-        quality = acquisition.layers.get(layer_key(self.rule.layer)) if self.rule else None
-        files = list({layer.file: 0 for layer in (*layers, is_screened and quality) if layer})
-        each = side_by_side if is_url(files[0].location) else map
+        is_screened = params.clouds == "auto"
+        quality = acquisition.layers.get(product.quality_key) if is_screened else None
+        files = list(dict.fromkeys(layer.file for layer in (*layers, quality) if layer))
+        each = side_by_side if is_url(files[0].location) or files[0].inflated_bytes else map
         images = dict(zip(files, each(open_image, files), strict=True))
         grid = min((images[layer.file].grid for layer in layers), key=pixel_size)
         self.layers = [
@@ -118,8 +97,15 @@ class ProductMosaic(Flagged):
             fills = *given, *layer.nodata, *stored.nodata, *product.fill * is_own
             self.fills.append(_as_stored(fills, image.stored_dtype))
 
-        if self.rule and quality and is_screened:
+        if self.rule and quality:
             self.quality = StoredLayer(images[quality.file], self.rule.indices, grid)
+        elif is_screened and (file := acquisition.side_file(product.cloud_polygons)):
+            from fuzzyseg.io.products.cloud_polygons import RULE, read_cloud_polygons
+
+            with reading(file.path):
+                polygons = read_cloud_polygons(file, grid)
+            self.rule, self.quality = RULE, StoredLayer(polygons, RULE.indices, grid)
+        if self.quality:
             self.leaves_out = "layover or shadow" if product.is_radar else "cloud or shadow"
 
         parts = [layer.image for layer in (*self.layers, self.quality) if layer]
@@ -174,18 +160,6 @@ class ProductMosaic(Flagged):
             first = stored[0].take(columns, axis=1).take(rows, axis=0)
             flagged &= (first == first) & ~np.isin(first, self.fills[0])
         return flagged
-
-
-SYNONYMS = {
-    "nir08": ("nir",),
-    "nir": ("nir08",),
-    "swir16": ("swir1",),
-    "swir22": ("swir2",),
-    "rededge1": ("rededge",),
-    "lwir11": ("lwir", "thermal"),
-    "lwir": ("lwir11", "thermal"),
-}
-"""Other names for a band, which hold in a product that has no band of that name."""
 
 
 def band_aliases(bands: Mapping[str, ProductBand]) -> dict[str, str]:

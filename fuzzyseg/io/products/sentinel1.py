@@ -20,9 +20,8 @@ from fuzzyseg.io.products.declaration import (
     bands,
 )
 from fuzzyseg.io.products.files import ProductFile
+from fuzzyseg.io.products.images import open_image, some_values
 from fuzzyseg.io.products.metadata import damaged, read_xml
-from fuzzyseg.io.products.peek import some_values
-from fuzzyseg.io.products.scene import open_image
 from fuzzyseg.io.quality_rules import bits_rule, classes_rule
 from fuzzyseg.preprocess.pixelwise import in_decibels
 

@@ -19,10 +19,9 @@ from fuzzyseg.io.products.declaration import (
     ProductBand,
     bands,
 )
+from fuzzyseg.io.products.images import holds_fractions, open_image, some_values
 from fuzzyseg.io.products.metadata import damaged, read_xml
-from fuzzyseg.io.products.peek import holds_fractions, some_values
-from fuzzyseg.io.products.scene import open_image
-from fuzzyseg.io.quality_rules import QualityRule, classes_rule
+from fuzzyseg.io.quality_rules import classes_rule, zero_rule
 
 BANDS = bands(
     *("B01 coastal", "B02 blue", "B03 green", "B04 red", "B05 rededge1", "B06 rededge2"),
@@ -51,6 +50,7 @@ _UNNAMED = (
     rf"{_ANY_LAYER}(?:{_METRES})?{IMAGE}"
 )
 _METADATA = r"MTD_MSIL(?:1C|2A)\.xml|(?:S2[A-D]_[^/]*|item)\.json"
+_CLOUD_POLYGONS = r"MSK_CLOUDS_B00\.gml$"
 _MAIN_FILE = r"(?P<root>/)(?:MTD_MSIL(?:1C|2A)\.xml|manifest\.safe)$"
 
 
@@ -165,10 +165,6 @@ def carries_offset(darkest: float, date: datetime.date | None) -> bool:
     return date is None or date >= FIRST_DAY_WITH_OFFSET
 
 
-def _neither_cloud_nor_cirrus(stored: np.ndarray) -> np.ndarray:
-    return (stored[0] == 0) & (stored[1] == 0)
-
-
 SENTINEL2_L2A = Product(
     "Sentinel-2 L2A",
     (
@@ -200,10 +196,9 @@ SENTINEL2_L1C = Product(
     BANDS,
     _calibration,
     fill=(0, 65535),
-    quality=QualityRule(
-        "MSK_CLASSI", (0, 1), _neither_cloud_nor_cirrus, "cloud and cirrus (it marks no shadow)"
-    ),
-    metadata=_METADATA,
+    quality=zero_rule("MSK_CLASSI", (0, 1), "cloud and cirrus (it marks no shadow)"),
+    cloud_polygons=_CLOUD_POLYGONS,
+    metadata=rf"{_METADATA}|GRANULE/[^/]+/QI_DATA/{_CLOUD_POLYGONS}",
     main_file=_MAIN_FILE,
     stac=r"(?=.*(sentinel-?2|\bS2[A-D]_)).*(L|MSI)1C",
     is_top_of_atmosphere=True,

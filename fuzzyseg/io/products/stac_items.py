@@ -23,9 +23,9 @@ from fuzzyseg.io.products.declaration import (
     layer_key,
 )
 from fuzzyseg.io.products.files import ProductFile
+from fuzzyseg.io.products.images import open_image
 from fuzzyseg.io.products.known import CLOUD_RULES, PRODUCTS
 from fuzzyseg.io.products.recognise import match, recognise
-from fuzzyseg.io.products.scene import open_image
 from fuzzyseg.io.products.sentinel1 import OTHER_RADAR
 from fuzzyseg.io.quality_rules import QualityRule
 from fuzzyseg.params.input import Bounds, InputParams
