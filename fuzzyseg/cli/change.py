@@ -39,34 +39,9 @@ def change(
 
     With --classes, --examples or a --model of classes, also say what changed into what.
     """
-    chosen = options.params_from(
-        params,
-        None,
-        settings,
-        classes=classes,
-        method=method,
-        area=area,
-        bands=bands,
-        nodata=nodata,
-    )
-    resources = options.resources_from(
-        tile=tile, workers=workers, memory=memory, scheduler=scheduler, device=device
-    )
-    from fuzzyseg.chain.request import Request
+    request = options.request_from(before, locals() | {"preset": None})
     from fuzzyseg.commands.change_run import run_change
 
-    command = options.command_from(classes=classes, method=method)
-    request = Request(
-        before,
-        out,
-        chosen,
-        resources,
-        truth,
-        model,
-        examples=examples,
-        zones=zones,
-        command=command,
-    )
     with progress_bar() as progress:
         metrics = run_change(request, after, classes is not None, progress).metrics
     print_summary(metrics, out)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 if TYPE_CHECKING:
+    from fuzzyseg.chain.request import Request
     from fuzzyseg.params import Params
     from fuzzyseg.params.command import Command
     from fuzzyseg.params.resources import Resources
@@ -87,6 +88,24 @@ def params_from(
     from fuzzyseg.params.loading import load_params
 
     return load_params(file, preset, overrides_from(settings, **options))
+
+
+def request_from(image: Any, given: Mapping[str, Any]) -> "Request":
+    """`given` are the arguments of `run` or `change`, by name."""
+    from fuzzyseg.params.command import PARAMETER_OF
+
+    def picked(*names: str) -> dict[str, Any]:
+        return {name: given[name] for name in names}
+
+    params = params_from(
+        given["params"], given["preset"], given["settings"], **picked(*PARAMETER_OF)
+    )
+    resources = resources_from(**picked("tile", "workers", "memory", "scheduler", "device"))
+    from fuzzyseg.chain.request import Request  # Only now, so that a mistake is told at once.
+
+    files = picked("truth", "model", "examples", "zones")
+    command = command_from(**picked("classes", "method"))
+    return Request(image, given["out"], params, resources, **files, command=command)
 
 
 def command_from(**options: object) -> "Command":

@@ -37,34 +37,9 @@ def run(
     ] = False,
 ) -> None:
     """Segment one scene. Several files form one mosaic."""
-    chosen = options.params_from(
-        params,
-        preset,
-        settings,
-        classes=classes,
-        method=method,
-        area=area,
-        bands=bands,
-        nodata=nodata,
-    )
-    resources = options.resources_from(
-        tile=tile, workers=workers, memory=memory, scheduler=scheduler, device=device
-    )
-    from fuzzyseg.chain.request import Request
+    request = options.request_from(inputs, locals())
     from fuzzyseg.chain.run import run
 
-    command = options.command_from(classes=classes, method=method)
-    request = Request(
-        inputs,
-        out,
-        chosen,
-        resources,
-        truth,
-        model,
-        examples=examples,
-        zones=zones,
-        command=command,
-    )
     if dry_run:
         return _print_forecast(request)
     with progress_bar() as progress:
