@@ -74,6 +74,7 @@ class OutputParams(Section):
     """Places most worth labelling, to write to `questions.csv`. Fill in their classes and pass
     the file as `--examples`. 0 is off."""
     zone_field: str | None = None
-    """The attribute that names each polygon of `--zones`. Unset, it is `name`."""
+    """The attribute that names each polygon of `--zones`. Polygons with one value in it are one
+    zone. Unset, it is `name`, or the field that looks most like it."""
     report: bool = True
     """Write `report.html`."""

@@ -12,6 +12,7 @@ from shapely import box
 import fuzzyseg
 from fuzzyseg.errors import InputError
 from fuzzyseg.zones import counting
+from fuzzyseg.zones.naming import name_zones
 from tests.zones.conftest import (
     UTM,
     command,
@@ -85,6 +86,45 @@ def test_names_may_repeat_or_be_missing_and_zones_may_lie_elsewhere(scene, caplo
     expected = {"isles": 150, "zone 3 (unnamed)": 4, "zone 5": 9, "zone 3": 0, "well": 0}
     assert by_zone(scene, features) == expected
     assert "'isles', count as one zone" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        (
+            {
+                "CD_MUN": [11, 12, 13],
+                "NM_MUN": ["Bonito", "Óbidos", "Bonito"],
+                "UF": ["PA", "PA", "MS"],
+            },
+            ["Bonito (PA)", "Óbidos", "Bonito (MS)"],
+        ),
+        ({"name": ["Bor", "Aš", "Bor"], "code": [7, 8, 9]}, ["Bor (7)", "Aš", "Bor (9)"]),
+        (
+            {"id": [1, 2, 3], "GEN": ["Rügen", "Kiel", "Ru\u0308gen"], "km2": [0.5, 2.5, 1.5]},
+            ["Rügen", "Kiel"],
+        ),
+        ({"crop": ["rye", "oats", "rye"], "parcel_id": [4, 5, 6]}, ["4", "5", "6"]),
+        (
+            {"ADM1_EN": ["Lac"] * 3, "ADM2_PCODE": ["T1", "T2", "T3"], "ADM2_EN": list("abc")},
+            list("abc"),
+        ),
+    ],
+    ids=["namesakes", "namesakes by code", "islands", "parcels", "levels"],
+)
+def test_zones_are_named_from_an_agencys_fields(fields, expected):
+    columns = {title: np.array(cells) for title, cells in fields.items()}
+    assert list(dict.fromkeys(name_zones(columns, [1, 2, 3], None, "")[0])) == expected
+
+
+def test_namesakes_are_apart_unless_their_field_is_asked_for(scene):
+    features = [
+        ({"nome": "Bonito", "uf": uf}, in_utm(box(x, 0, x + 2, 2)))
+        for uf, x in [("PA", 0), ("MS", 5)]
+    ]
+    features += [({"nome": "Belém", "uf": "PA"}, in_utm(box(10, 0, 13, 3)))]
+    assert by_zone(scene, features) == {"Bonito (PA)": 4, "Bonito (MS)": 4, "Belém": 9}
+    assert by_zone(scene, features, zone_field="nome") == {"Bonito": 8, "Belém": 9}
 
 
 def test_the_name_field_can_be_picked_or_found(scene):
