@@ -2,10 +2,10 @@
 
 import json
 import logging
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -29,6 +29,9 @@ from fuzzyseg.store.result_zarr import GENERATOR, RESULT, moved_to, write_result
 from fuzzyseg.store.workspace import Workspace
 from fuzzyseg.zones.tables import ZONES, measure_zones
 
+if TYPE_CHECKING:
+    from fuzzyseg.report.transitions import Transitions
+
 MODEL = "model.json"
 TABLE = "classes.csv"
 POINTS = "points.csv"
@@ -43,8 +46,8 @@ class Destination:
     outputs: RunOutputs
     workspace: Workspace
     provenance: Provenance
-    metrics: dict[str, Any] = field(default_factory=dict)
-    """What a command has measured itself, beside files that it has put in the workspace."""
+    transitions: "Transitions | None" = None
+    """What `change` has found of the dates' classes. Its files are in the workspace already."""
 
 
 def output_names(inputs: Inputs) -> list[str]:
@@ -109,7 +112,8 @@ def evaluate(
     metrics["validity"] = scene_map.fit.validity
     if match := scene_map.fit.match:
         metrics["match"] = match.model_dump(mode="json")
-    metrics |= to.metrics
+    if to.transitions:
+        metrics["transitions"] = to.transitions.metrics
     if inputs.zones:
         context.tell(*inputs.zones.notes)
         table = to.workspace.files / ZONES
@@ -134,6 +138,7 @@ def evaluate(
         context.notes,
         executor,
         inputs.command,
+        to.transitions,
     )
 
 

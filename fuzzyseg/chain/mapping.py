@@ -26,7 +26,7 @@ from fuzzyseg.store.checkpoint import SceneFit
 from fuzzyseg.store.layers import ClassMap, MemoryStore, Store
 
 MATCHED = (
-    "{name} was matched to the model's brightness {match}. "
+    "The brightness of {name} was matched to the model's {match}. "
     "Set normalize.match=never to keep its values."
 )
 DRIFTED = "{name} has drifted from the model: fit a new one, or check its units."

@@ -1,6 +1,7 @@
 """A map of change between two dates: an ordinary run, on a mosaic of the size of the change."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,13 +27,15 @@ from fuzzyseg.preprocess.sample import Place, Sample
 from fuzzyseg.preprocess.scaling import Scaling
 from fuzzyseg.preprocess.windows import gaussian_reach
 
+UNCHANGED_COLOUR = "#b8b2a7"
+"""Well apart from the pale colour of nodata."""
 DEFAULTS = {
     "segment.classes": 2,
     # hmrf gives the tight unchanged class a narrow spread, and so calls its tail changed.
     "segment.method": "flicm",
     "denoise.impulse": "never",
     "output.names": ["unchanged", "changed"],
-    "output.colours": ["#dddddd", "#cc3311"],
+    "output.colours": [UNCHANGED_COLOUR, "#cc3311"],
 }
 # FLICM would wear away roads and other thin change, and there is no speckle to call for it.
 # Fuzzier classes would meet lower, among buildings' shadows. Most small patches are such shadows.
@@ -47,7 +50,7 @@ class ChangeMosaic(View):
         """`dates` is the `pair`, made comparable."""
         kind = BAND_NAMES[change.measure]
         super().__init__([dates], dates.grid, [f"Change is measured by the dates' {kind}."])
-        self.pair, self.change = pair, change
+        self.change = change
         self.band_names, self.rgb, self.dtype = (kind,), None, np.dtype(np.float32)
         self.compared, kept = pair.parts, dates.band_names[: len(dates.band_names) // 2]
         names = (pair.band_names[band] for band in display_bands(pair.parts[0]))
@@ -65,10 +68,11 @@ def change_request(before: Request, after: Any) -> Request:
     """Turn a request to segment the first date into one that maps its change, for `run`."""
     params = _with_defaults(before.params, DEFAULTS)
     given, later = loaded(before.model), replace(before, image=after)
+    periods = params.change.before_dates, params.change.after_dates
     model = given if given and is_change_model(given) else None
     # A model of change has none of the dates' bands, but one of version 1 says how to read them.
     reading = None if model and model.format_version > 1 else given
-    first, second = (replace(date, model=reading).open_mosaic() for date in (before, later))
+    first, second = map(partial(_open_date, reading), (before, later), periods)
     pair = DatePair(first, second, params.change.calibrate)
     sigma, executor = params.change.smoothing, Executor(count_workers(before.resources))
     margin = gaussian_reach(max(sigma, TEXTURE_SIGMA), pair.grid)
@@ -102,6 +106,11 @@ def change_request(before: Request, after: Any) -> Request:
 def is_change_model(model: FittedModel) -> bool:
     """Whether it is the `model.json` of a change map, rather than one of the dates' classes."""
     return model.band_names in [(name,) for name in BAND_NAMES.values()]
+
+
+def _open_date(model: FittedModel | None, request: Request, period: str | None) -> Mosaic:
+    params = with_overrides(request.params, {"input.dates": period} if period else {})
+    return replace(request, params=params, model=model).open_mosaic()
 
 
 def _with_defaults(params: Params, defaults: dict[str, Any]) -> Params:
@@ -140,8 +149,5 @@ def _split_at(threshold: float, method: MethodName, mosaic: Mosaic, params: Para
         usual_costs=np.array([1, 1]),
         converged=True,
         history=(),
-        notes=(
-            "Two fitted classes would not part change from noise, so the map shows as changed "
-            f"whatever differs by more than {threshold:.3g}.",
-        ),
+        notes=(f"Ground counts as changed where the dates differ by over {threshold:.3g}.",),
     )

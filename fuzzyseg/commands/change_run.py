@@ -39,10 +39,10 @@ def run_change(
 
     own = _chosen(request.params, exclude=OF_THE_CLASSES)
     changes = change_request(replace(request, params=own, examples=None), after)
-    before, later = changes.image.pair.parts
+    before, later = changes.image.compared
     params = _chosen(request.params, include=OF_THE_CLASSES | OF_BOTH)
-    classes = Request(before, "", params, request.resources, model=class_model)
-    classes = replace(classes, examples=request.examples, applied=tuple(OF_BOTH))
+    given = {"model": class_model, "examples": request.examples}
+    classes = Request(before, "", params, request.resources, **given, applied=tuple(OF_BOTH))
     class_inputs, _ = open_in_memory(classes, "model")
     with open_run(changes, progress) as (inputs, destination, context):
         destination.outputs.check(transition_files(before.grid))
@@ -51,7 +51,7 @@ def run_change(
         where = inputs.zones, destination.workspace.files, context
         found = context.stage(map_transitions)(scene_map.final, model, labellers, *where)
         provenance = replace(destination.provenance, request=request)
-        destination = replace(destination, provenance=provenance, metrics={"transitions": found})
+        destination = replace(destination, provenance=provenance, transitions=found)
         return deliver(scene_map, inputs, destination, context)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from fuzzyseg.chain.context import Context
 from fuzzyseg.chain.mapping import plan_for
+from fuzzyseg.commands.change import UNCHANGED_COLOUR
 from fuzzyseg.evaluate.rounding import rounded
 from fuzzyseg.export import export_map, file_names
 from fuzzyseg.geometry.box import Box
@@ -21,17 +22,22 @@ from fuzzyseg.labelling.labeller import Labeller
 from fuzzyseg.legend import Legend, default_colour
 from fuzzyseg.model import FittedModel
 from fuzzyseg.params.output import OutputParams
+from fuzzyseg.report.transitions import PairMap, Transitions
 from fuzzyseg.spreadsheet import csv_cell, write_lines
 from fuzzyseg.store.layers import ClassMap, Layer, Recoded
 from fuzzyseg.zones.counting import ZoneCounts, count_by_zone
 from fuzzyseg.zones.edges import Zones
 from fuzzyseg.zones.reading import whole_scene
-from fuzzyseg.zones.tables import figure_cells
+from fuzzyseg.zones.tables import MOST_LISTED, figure_cells
 
 TABLE = "transitions.csv"
 CLASS_MODEL = "class_model.json"
 MAPS = ("classes_before", "classes_after", "transitions")
 CHANGED = 2
+STRONG_COLOURS = ("#d7191c", "#0b4fd1", "#00802b", "#ffd400", "#8b1fb8", "#00c8e0", "#5a3214")
+"""For the largest transitions, whose small patches must stand out from the ground that stayed."""
+MOST_COLUMNS = 6
+"""Kinds of transition in the report's table of zones."""
 MOST_DRAWN = 252
 """Kinds of transition that a byte tells apart, beside nodata, none and all the others."""
 
@@ -48,8 +54,8 @@ def map_transitions(
     zones: Zones | None,
     folder: Path,
     context: Context,
-) -> dict[str, Any]:
-    """Write the `transition_files`, and return the `transitions` of the metrics."""
+) -> Transitions:
+    """Write the `transition_files`."""
     grid, legend, plan = labellers[0].mosaic.grid, model.legend, plan_for(labellers[0], context)
     context, width = context.following(plan), len(legend.names) + 1
     pairs = context.scratch("transitions", plan.tiles).create("pairs", np.uint16)
@@ -60,17 +66,19 @@ def map_transitions(
         return count_by_zone(by, pairs, width**2, plan.tiles, grid, context.writer)
 
     totals = count(whole_scene(grid))
-    _write_table(count(zones) if zones else totals, zones, legend, folder / TABLE)
+    by_zone = count(zones) if zones else totals
+    _write_table(by_zone, zones, legend, folder / TABLE)
     model.save(folder / CLASS_MODEL)
-    before, after = np.divmod(np.arange(width**2), width)
-    maps = (before, legend), (after, legend), _kinds(totals, legend)
-    for name, (labels, own) in zip(MAPS, maps, strict=True):
-        layer = Recoded(pairs, partial(np.take, labels.astype(np.uint8)))
+    dates = (PairMap(each, legend) for each in np.uint8(np.divmod(np.arange(width**2), width)))
+    maps = dict(zip(MAPS, (*dates, _kinds(totals, legend)), strict=True))
+    for name, (labels, own) in maps.items():
+        layer = Recoded(pairs, partial(np.take, labels))
         class_map = replace(changes, tiles=plan.tiles, classes=len(own.names), labels=layer)
         export_map(class_map, grid, own, OutputParams(), folder, context.executor.local)
         for file in file_names(grid, OutputParams()):
             (folder / file).rename(folder / file.replace("labels", name))
-    return _matrices(totals, legend)
+    listed = _zone_table(by_zone, zones, maps["transitions"]) if zones else ([], {})
+    return Transitions(pairs, plan.tiles, maps, _matrices(totals, legend), *listed)
 
 
 @dataclass(frozen=True)
@@ -80,7 +88,6 @@ class _PairLabeller:
     after: Labeller
     legend: Legend
     pairs: Layer
-    """`before · (classes + 1) + after`, or 0 where the dates cannot be compared."""
 
     def write(self, box: Box) -> None:
         changes, merged = self.changes[box], np.zeros(self.before.model.classes + 1, np.uint16)
@@ -109,7 +116,7 @@ def _write_table(counts: ZoneCounts, zones: Zones | None, legend: Legend, path: 
     write_lines(path, "zone," * bool(zones) + "from,to,pixels,hectares", lines)
 
 
-def _kinds(totals: ZoneCounts, legend: Legend) -> tuple[np.ndarray, Legend]:
+def _kinds(totals: ZoneCounts, legend: Legend) -> PairMap:
     """A label for each pair of classes, largest transition first, and the labels' legend."""
     width = len(legend.names) + 1
     codes = totals.codes[np.argsort(-totals.pixels, kind="stable")]
@@ -120,9 +127,26 @@ def _kinds(totals: ZoneCounts, legend: Legend) -> tuple[np.ndarray, Legend]:
         f"{legend.names[code // width - 1]} to {legend.names[code % width - 1]}"
         for code in codes[:MOST_DRAWN]
     ] + ["others"] * (len(codes) > MOST_DRAWN)
-    return labels, Legend(
-        ("same class", *names), ("#dddddd", *map(default_colour, range(len(names))))
+    others = map(default_colour, range(len(STRONG_COLOURS), len(names)))
+    colours = UNCHANGED_COLOUR, *STRONG_COLOURS[: len(names)], *others
+    return PairMap(labels.astype(np.uint8), Legend(("same class", *names), colours))
+
+
+def _zone_table(
+    counts: ZoneCounts, zones: Zones, kinds: PairMap
+) -> tuple[list[str], dict[str, list[float]]]:
+    """The titles of the columns, and their areas in the zones where most pixels changed class."""
+    titles = ["Any transition", *kinds.legend.names[1 : MOST_COLUMNS + 1]]
+    columns = kinds.labels[counts.codes].astype(int) - 1
+    areas = (counts.pixels if counts.hectares is None else counts.hectares) * (columns > 0)
+    table, is_shown = (
+        np.zeros((len(zones.names), len(titles))),
+        (columns > 0) & (columns < len(titles)),
     )
+    table[:, 0] = np.bincount(counts.zones, areas, len(table))
+    table[counts.zones[is_shown], columns[is_shown]] = areas[is_shown]
+    most = np.argsort(-table[:, 0], kind="stable")[:MOST_LISTED]
+    return titles, {zones.names[at]: table[at].tolist() for at in most if table[at, 0]}
 
 
 def _matrices(totals: ZoneCounts, legend: Legend) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from fuzzyseg.params.input import Period
 from fuzzyseg.params.section import Section
 
 Weight = Annotated[float, Field(ge=0, le=1000)]
@@ -104,6 +105,10 @@ class FeatureParams(Section):
 
 
 class ChangeParams(Section):
+    before_dates: Period | None = None
+    """`input.dates` for the earlier input alone, so that one folder or search can give both."""
+    after_dates: Period | None = None
+    """The same for the later input."""
     measure: Literal["auto", "ratio", "vector"] = "auto"
     """How `fuzzyseg change` compares the dates. `auto` takes the log-ratio of a single band or of
     radar polarisations, unless they are in decibels, and otherwise the change vector."""

@@ -18,6 +18,19 @@ Location = Annotated[
 _HOW_TO_WRITE_DATES = "write the period with the year first, as 2024-05-01/2024-09-30"
 
 
+def _as_period(given: Any) -> str:
+    """YAML reads a lone day as a date, and a year as a number."""
+    ends = given if isinstance(given, list | tuple) else [given]
+    text = "/".join(".." if end is None else str(end) for end in ends)
+    first, last = _period(text)
+    if first > last:
+        raise ValueError("the first date comes after the last")
+    return text
+
+
+Period = Annotated[str, BeforeValidator(_as_period)]
+
+
 class InputParams(Section):
     is_version_1: ClassVar[bool] = False
 
@@ -54,7 +67,7 @@ class InputParams(Section):
     """The collection to take from a STAC API or catalogue, such as `sentinel-2-l2a`."""
     cloud_cover: float | None = Field(None, ge=0, le=100)
     """Leave out STAC items with more than this percentage of cloud."""
-    dates: str | None = None
+    dates: Period | None = None
     """The period to use, both ends included: `2024-05-01/2024-09-30`, `2024-05/2024-09`, `2024`
     or `2024-05-01/..`. Every date if unset."""
     composite: Literal["median", "monthly", "stack"] | None = None
@@ -83,19 +96,6 @@ class InputParams(Section):
     def includes(self, date: datetime.date) -> bool:
         first, last = self.period
         return first <= date <= last
-
-    @field_validator("dates", mode="before")
-    @classmethod
-    def _is_a_period(cls, given: Any) -> Any:
-        """YAML reads a lone day as a date, and a year as a number."""
-        if given is None:
-            return None
-        ends = given if isinstance(given, list | tuple) else [given]
-        text = "/".join(".." if end is None else str(end) for end in ends)
-        first, last = _period(text)
-        if first > last:
-            raise ValueError("the first date comes after the last")
-        return text
 
     @field_validator("variables", "bounds", "bbox", "crop", mode="before")
     @classmethod

@@ -134,6 +134,8 @@ class Options(TypedDict, total=False):
     boundaries: bool
 
     change: Mapping[str, Any]
+    before_dates: str | None
+    after_dates: str | None
     measure: Literal["auto", "ratio", "vector"]
     direction: Literal["both", "increase", "decrease"]
     smoothing: float

@@ -1,7 +1,7 @@
 """What a report is made from."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fuzzyseg.execute.executor import Executor
 from fuzzyseg.labelling.labeller import Labeller
@@ -12,6 +12,9 @@ from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.params import Params
 from fuzzyseg.params.command import Command
 from fuzzyseg.store.layers import ClassMap
+
+if TYPE_CHECKING:
+    from fuzzyseg.report.transitions import Transitions
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,13 @@ class EvaluatedMap:
     notes: list[str]
     executor: Executor
     command: Command
+    transitions: "Transitions | None" = None
 
     @property
     def model_is_fixed(self) -> bool:
         """Whether other settings would leave the model as it is."""
         # With transitions, the settings of a fit go to the dates' classes, not to the change map.
-        return (self.given and not self.command.refits) or "transitions" in self.metrics
+        return (self.given and not self.command.refits) or bool(self.transitions)
 
     @property
     def mosaic(self) -> Mosaic:

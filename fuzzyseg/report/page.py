@@ -16,6 +16,7 @@ from jinja2.bccache import Bucket, FileSystemBytecodeCache
 from fuzzyseg.geometry.area import area_texts
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io import redact
+from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.params import Params
 
 HERE = Path(__file__)
@@ -48,7 +49,7 @@ def number(value: float | None) -> str:
 def area_rows(rows: list[list[float]], unit: str) -> list[list[str]]:
     """A table of hectares, with the same decimals throughout, or of pixels."""
     areas = [area for row in rows for area in row]
-    texts = iter(area_texts(areas) if unit != "pixels" else [f"{area:,}" for area in areas])
+    texts = iter(area_texts(areas) if unit != "pixels" else [f"{area:,.0f}" for area in areas])
     return [[next(texts) for _ in row] for row in rows]
 
 
@@ -60,6 +61,19 @@ def extent(grid: Grid) -> str:
 def without_folders(name: str) -> str:
     """For a title, from a mosaic's name, which may list two paths."""
     return " and ".join(re.sub(r".*[/\\](?=.)", "", part) for part in name.split(" and ", 1))
+
+
+def period(mosaic: Mosaic) -> str:
+    """The day or days of its pixels, where they are known."""
+    return f"{mosaic.dates[0]} to {mosaic.dates[-1]}" if mosaic.dates else str(mosaic.date or "")
+
+
+def title_of(mosaic: Mosaic) -> str:
+    """A change between composites goes by their months, since the products' names fill lines."""
+    if not (mosaic.compared and all(date.dates for date in mosaic.compared)):
+        return without_folders(mosaic.name)
+    ends = ((f"{date.dates[at]:%b %Y}" for at in (0, -1)) for date in mosaic.compared)
+    return "Change from " + " to ".join("–".join(dict.fromkeys(each)) for each in ends)
 
 
 def yaml_lines(params: Params) -> Iterator[tuple[str, bool]]:
@@ -111,6 +125,15 @@ def _environment() -> Environment:
     )
     environment.filters |= {
         each.__name__: each
-        for each in (percent, number, area_rows, extent, without_folders, yaml_lines)
+        for each in (
+            percent,
+            number,
+            area_rows,
+            extent,
+            period,
+            title_of,
+            without_folders,
+            yaml_lines,
+        )
     }
     return environment

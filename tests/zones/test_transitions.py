@@ -1,8 +1,12 @@
+import base64
+import io
 import json
+import re
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from PIL import Image
 from shapely import box
 
 import fuzzyseg
@@ -69,6 +73,28 @@ def test_a_clearing_under_a_change_of_gain_is_found_by_zone(dates, tmp_path, sou
     assert_array_equal(read_map(out / "transitions.tif"), 1 + differs)
     assert (read_map(out / "labels.tif")[differs] == 2).all()
     assert fuzzyseg.Model.load(out / "class_model.json").classes == 3
+
+
+def test_one_folder_gives_both_years_and_the_page_shows_their_maps(tmp_path):
+    folder, out = tmp_path / "scenes", tmp_path / "out"
+    folder.mkdir()
+    for seed, day in enumerate(["2021-06-01", "2021-08-01", "2024-07-01", "2024-07-11"]):
+        write_scene(folder / f"{day}.tif", covers() if seed < 2 else cleared(), seed)
+    periods = {"before_dates": 2021, "after_dates": "2024-07"}
+    fuzzyseg.change(folder, folder, out, 3, names=NAMES, zones=geojson(HALVES), **periods)
+    expected = {("north", "forest", "bare"): 2.0, ("south", "forest", "bare"): 3.0}
+    assert moves(out) == pytest.approx(expected, rel=0.03)
+
+    page = (out / "report.html").read_text()
+    assert "<h1>Change from Jun 2021–Aug 2021 to Jul 2024</h1>" in page
+    for title in ("Classes before", "Classes after", "Transitions"):
+        png = base64.b64decode(re.search(f'base64,([^"]+)" alt="{title}"', page)[1])
+        file = out / f"{title.lower().replace(' ', '_')}.tif"
+        assert_array_equal(Image.open(io.BytesIO(png)), read_map(file))
+    rows = re.findall(r'"row">(north|south)</th><td class="figure">([\d.]+)', page)[:2]
+    assert [(zone, float(area)) for zone, area in rows] == [
+        (zone, moves(out)[zone, "forest", "bare"]) for zone in ("south", "north")
+    ]
 
 
 def test_two_maps_errors_are_not_change(tmp_path):
