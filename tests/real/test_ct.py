@@ -8,6 +8,9 @@ from numpy.testing import assert_array_equal
 
 import fuzzyseg
 from fuzzyseg.chain.merging import renamed
+from fuzzyseg.execute.executor import Executor
+from fuzzyseg.fitting.training import Training
+from fuzzyseg.io import open_mosaic
 from fuzzyseg.params import Params
 from tests.real.scenes import shipped_dicom
 from tests.segmentation.covers import command
@@ -48,6 +51,14 @@ def test_a_ct_is_clustered_when_the_user_says_how(options):
 
     assert model.history and model.legend.names[0] == "class 1"
     assert "--preset ct" in model.notes[-1]
+
+
+@pytest.mark.parametrize("classes", [None, 5])
+def test_a_refit_keeps_the_kind_of_the_earlier_models_classes(classes):
+    earlier = fuzzyseg.fit(SPINE, classes)
+    later = Training.start([open_mosaic([SPINE])], Params(), Executor()).fit(previous=earlier)
+
+    assert later.legend.names == earlier.legend.names
 
 
 def test_neither_an_mri_nor_a_sea_bed_is_taken_for_a_ct():

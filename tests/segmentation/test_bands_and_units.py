@@ -121,7 +121,8 @@ def test_a_stored_false_stays_false(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "terrain", [9 * np.hypot(ROW - 25, COLUMN - 35), 600 + 300 * np.sin(COLUMN / 20) + 4 * ROW]
+    "terrain",
+    [9 * np.hypot(ROW - 25, COLUMN - 35), 600 + 300 * np.sin(COLUMN / 20) + 4 * ROW, 5 * COLUMN],
 )
 def test_auto_does_not_cut_covers_along_smooth_terrain(terrain):
     result = fuzzyseg.segment(np.array([*covers() / 10_000, terrain], np.float32))

@@ -63,6 +63,14 @@ def test_classes_that_speckle_makes_overlap_are_not_merged(looks, preset, seed):
     assert error(fuzzyseg.segment(power, 4, preset=preset).labels, truth) < 4
 
 
+def test_speckled_classes_of_unlike_size_are_found_from_their_logarithms():
+    rng = np.random.default_rng(11)
+    truth = regions((192, 192), 5, rng, width=24, favour=np.linspace(0, 1 / 3, 5))
+    power = 10 ** (0.3 * truth) * rng.gamma(4, 1 / 4, truth.shape)
+
+    assert error(fuzzyseg.segment(power, 5).labels, truth) < 4
+
+
 def test_the_start_is_wards_clustering_refined_by_kmeans():
     rng = np.random.default_rng(0)
     points = rng.normal(rng.normal(0, 3, (5, 3)).repeat(200, axis=0))
