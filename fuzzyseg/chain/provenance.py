@@ -1,5 +1,6 @@
 """What a result was made from, for `run.json`."""
 
+import os
 import platform
 import subprocess
 from contextlib import suppress
@@ -13,6 +14,7 @@ from threading import Lock, Thread
 from typing import Any
 
 from fuzzyseg.chain.request import Request
+from fuzzyseg.examples.class_file import class_file_of
 from fuzzyseg.examples.reading import paths_among
 from fuzzyseg.execute.executor import Executor, no_progress
 from fuzzyseg.io import redact
@@ -114,13 +116,14 @@ class Provenance:
 
 
 def files_of(path: str | Path | None) -> list[str]:
-    """A file and, for a shapefile, the companions that hold its attributes and CRS."""
+    """A file and its companions: a shapefile's attributes and CRS, and the page's colours."""
     if not path:
         return []
     main = _absolute(split_layer(str(path))[0])
     parts = SHAPEFILE_PARTS if main.lower().endswith(".shp") else ()
     companions = (Path(main).with_suffix(suffix) for suffix in parts)
-    return [main, *(str(companion) for companion in companions if companion.exists())]
+    found = filter(os.path.exists, (*companions, class_file_of(str(path))))
+    return [main, *map(str, found)]
 
 
 @cache

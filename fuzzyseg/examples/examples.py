@@ -34,6 +34,8 @@ class Examples:
     """By `name_key`, for classes that have a number beside their name."""
     notes: tuple[str, ...] = ()
     on_nodata: int = 0
+    colours: Mapping[str, str] = field(default_factory=dict)
+    """By `name_key`, as chosen on the labelling page."""
 
     @classmethod
     def of_points(cls, pixels: np.ndarray, names: Sequence[str], source: str = "") -> Self:
@@ -73,6 +75,7 @@ class Examples:
             sum(part.off_scene for part in parts),
             numbers,
             tuple(note for part in parts for note in part.notes),
+            colours={key: colour for part in parts for key, colour in part.colours.items()},
         )
 
     @classmethod
@@ -96,7 +99,14 @@ class Examples:
     def identity(self) -> list:
         """All that decides a fit, and what it says of its examples."""
         rows = self.pixels.view(np.int64).tolist()
-        return [rows, self.names, self.sources, self.off_scene, dict(self.numbers)]
+        return [
+            rows,
+            self.names,
+            self.sources,
+            self.off_scene,
+            dict(self.numbers),
+            dict(self.colours),
+        ]
 
     @property
     def groups(self) -> np.ndarray:
@@ -127,7 +137,10 @@ class Examples:
         numbers = [labels[code] for code in kept]
         has_numbers = numbers[-1:] != [len(kept)] or any(map(as_number, self.names))
         names = {at: self.names[code] for at, code in enumerate(kept, 1)}
-        return kept, Naming(numbers=numbers if has_numbers or self.numbers else (), names=names)
+        keys = {at: name_key(name) for at, name in names.items()}
+        colours = {at: self.colours[key] for at, key in keys.items() if key in self.colours}
+        own_numbers = numbers if has_numbers or self.numbers else ()
+        return kept, Naming(numbers=own_numbers, names=names, colours=colours)
 
     def check_classes(self, codes: np.ndarray, where: str) -> None:
         """Refuse unless `codes`, of the pixels that lie `where`, hold two classes."""

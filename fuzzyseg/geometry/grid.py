@@ -1,7 +1,7 @@
 """Where a mosaic's pixels lie. Plain data, so that it pickles and fits in JSON."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from fuzzyseg.geometry.box import Box, Triple
@@ -34,6 +34,9 @@ class Grid:
     """Which spaces a NIfTI file's qform and sform lead to. 0 means that one is not set."""
     orientation_is_assumed: bool = False
     """Whether `affine` only follows a convention, as the file does not say how the patient lay."""
+    input_pixels: tuple[Triple, Triple] | None = field(default=None, compare=False)
+    """After `input.crop` or `input.downsample`: where it starts among the input's pixels, and how
+    many of those each of its own spans. A table's `column` and `row` count the input's."""
 
     @property
     def is_volume(self) -> bool:

@@ -223,12 +223,23 @@ def _narrowed(mosaic: Mosaic, params: InputParams, mask: Any) -> Mosaic:
         mosaic = within_bounds(mosaic, params.bounds)
     if params.bbox:
         mosaic = within_degrees(mosaic, params.bbox)
-    if params.crop:
-        column, row, width, height = params.crop
-        box = Box(mosaic.grid.box.z, slice(row, row + height), slice(column, column + width))
-        mosaic = cropped(mosaic, box, "crop")
     if params.area:
         from fuzzyseg.io.clipping import clipped
 
         mosaic = clipped(mosaic, params.area)
-    return Downsampled(mosaic, params.downsample) if params.downsample > 1 else mosaic
+    return _for_a_trial(mosaic, params) if params.crop or params.downsample > 1 else mosaic
+
+
+def _for_a_trial(mosaic: Mosaic, params: InputParams) -> Mosaic:
+    start, factors = (0, 0, 0), (1, 1, 1)
+    if params.crop:
+        column, row, width, height = params.crop
+        box = Box(mosaic.grid.box.z, slice(row, row + height), slice(column, column + width))
+        mosaic, start = cropped(mosaic, box, "crop"), (0, row, column)
+    if params.downsample > 1:
+        mosaic = Downsampled(mosaic, params.downsample)
+        factors = mosaic.factors
+    # Without a transform our own tables have no x and y, and must count the map's pixels.
+    if mosaic.grid.transform:
+        mosaic.grid = replace(mosaic.grid, input_pixels=(start, factors))
+    return mosaic

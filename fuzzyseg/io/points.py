@@ -13,6 +13,7 @@ import shapely
 
 from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.georeference import WGS84
+from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io.listing import WORKBOOK_SUFFIXES
 from fuzzyseg.io.locations import for_pyogrio
 from fuzzyseg.spreadsheet import as_typed, decimal_mark, parse_number
@@ -43,6 +44,18 @@ class Features(NamedTuple):
             geometries=self.geometries[rows],
             columns={title: cells[rows] for title, cells in self.columns.items()},
             planes=None if self.planes is None else self.planes[rows],
+        )
+
+    def on_cut(self, grid: Grid) -> "Features":
+        """Columns, rows and slices of the input, as those of a cropped or downsampled grid."""
+        if not (self.in_pixels and grid.input_pixels):
+            return self
+        (_, top, left), (deep, tall, wide) = grid.input_pixels
+        return self._replace(
+            geometries=shapely.transform(
+                self.geometries, lambda at: (at - (left, top)) / (wide, tall)
+            ),
+            planes=None if self.planes is None else self.planes // deep,
         )
 
 

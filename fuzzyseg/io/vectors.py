@@ -129,7 +129,7 @@ def placed_on(grid: Grid, features: Features, location: str) -> VectorLayer:
     """`location` is where `read_vector_file` read them."""
     given, _ = split_layer(location)
     with reading(given):
-        layer = _placed(redact(given), grid, features)
+        layer = _placed(redact(given), grid, features.on_cut(grid))
     layer.sources = (absolute(given), *_shapefile_parts(absolute(given)))
     return layer
 

@@ -51,7 +51,7 @@ def write_result(
     for name, metadata in members.items():
         (folder / name).write(METADATA, _as_json(metadata))
 
-    known = {key: value for key, value in asdict(grid).items() if value}
+    known = {key: value for key, value in asdict(replace(grid, input_pixels=None)).items() if value}
     # Nested values are JSON text, or xarray could not save the dataset as NetCDF.
     nested = {"grid": json.dumps(known), "outputs": json.dumps(outputs)}
     version = SHARDED_FORMAT_VERSION if is_sharded else FORMAT_VERSION

@@ -2,7 +2,7 @@
 
 import shlex
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import pytest
@@ -62,6 +62,17 @@ class Client:
         return shlex.split(self.get("map").json()["command"])[1:]
 
 
+@contextmanager
+def running(server):
+    thread = threading.Thread(target=server.run, args=[[server.listener]])
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
 @pytest.fixture
 def serve(site, monkeypatch):  # noqa: F811
     monkeypatch.chdir(site.folder)
@@ -72,11 +83,8 @@ def serve(site, monkeypatch):  # noqa: F811
         options = [("--examples", each) for each in examples] + [("--set", s) for s in settings]
         arguments = [scene, *(word for pair in options for word in pair)]
         server = PageServer(session, arguments, stack.enter_context(listen(0)))
-        thread = threading.Thread(target=server.serve_until_stopped)
-        thread.start()
         stack.callback(session.close)
-        stack.callback(thread.join)
-        stack.callback(setattr, server, "should_exit", True)
+        stack.enter_context(running(server))
         return Client(server.address)
 
     with ExitStack() as stack:

@@ -15,7 +15,7 @@ from fuzzyseg.evaluate.fields import (
     is_blank,
     tidy,
 )
-from fuzzyseg.examples.reading import classes_in
+from fuzzyseg.examples.from_features import classes_in
 from fuzzyseg.legend import name_key
 from fuzzyseg.params.evaluate import EvaluateParams
 

@@ -1,17 +1,15 @@
-"""The classes' order and colours, and those without an example yet, kept beside the examples."""
+"""The page's list of classes, with those that have no example yet, and their first colours."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
-
 from fuzzyseg.commands.label.formats.base import replacing
 from fuzzyseg.errors import InputError
 from fuzzyseg.evaluate.fields import is_blank, tidy
+from fuzzyseg.examples.class_file import STORED, PageClass, saved_classes
 from fuzzyseg.legend import default_colour, name_key
 from fuzzyseg.params.clustering import MAX_CLASSES
-from fuzzyseg.params.output import Colour, Name
 
 LONGEST_NAME = 80
 # Brighter than a map's own, since they must show as small marks on a dark scene.
@@ -30,24 +28,9 @@ USUAL_COLOURS = {
 }
 
 
-class PageClass(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    name: Name
-    colour: Colour
-
-
-_STORED = TypeAdapter(list[PageClass])
-
-
-def read_classes(path: Path, names: Iterable[str], colours: Mapping[str, str]) -> list[PageClass]:
+def listed_classes(path: Path, names: Iterable[str], colours: Mapping[str, str]) -> list[PageClass]:
     """The saved classes, then the other `names`, in the `colours` that they have by `name_key`."""
-    try:
-        classes = _STORED.validate_json(path.read_bytes()) if path.exists() else []
-    except ValidationError as error:
-        raise InputError(
-            f"Cannot read {path}: {error.errors()[0]['msg']}. Delete it; it holds only colours."
-        ) from None
+    classes = saved_classes(path)
     for name in dict.fromkeys(names):
         if find(classes, name) is None:
             colour = colours.get(name_key(name)) or colour_for(name, classes)
@@ -57,7 +40,7 @@ def read_classes(path: Path, names: Iterable[str], colours: Mapping[str, str]) -
 
 def write_classes(path: Path, classes: list[PageClass]) -> None:
     with replacing(path) as draft:
-        draft.write_bytes(_STORED.dump_json(classes, indent=1) + b"\n")
+        draft.write_bytes(STORED.dump_json(classes, indent=1) + b"\n")
 
 
 def find(classes: Sequence[PageClass], name: str) -> int | None:

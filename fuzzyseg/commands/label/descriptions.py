@@ -18,7 +18,9 @@ from fuzzyseg.commands.label.pictures import TILE
 from fuzzyseg.commands.label.session import Fitted, Session
 from fuzzyseg.evaluate.adjusted import area_table
 from fuzzyseg.evaluate.fields import as_number
+from fuzzyseg.examples.class_file import saved_colours
 from fuzzyseg.geometry.grid import Grid
+from fuzzyseg.legend import name_key
 from fuzzyseg.redaction import redact
 
 OUTLINE_TOLERANCE = 0.25
@@ -88,7 +90,10 @@ def describe_map(fitted: Fitted, session: Session, arguments: Sequence[str]) -> 
         legend.append({"name": name, "colour": colour if at is None else classes[at].colour})
         # By name, so that the command stays right when a class is added later.
         colours[name if as_number(name) is None else str(number)] = legend[-1]["colour"]
-    words += ["--set", f"output.colours={json.dumps(colours, ensure_ascii=False)}"]
+    saved = saved_colours(session.editor.file.location)
+    is_saved = all(saved.get(name_key(entry["name"])) == entry["colour"] for entry in legend)
+    if session.params.output.colours or not is_saved:
+        words += ["--set", f"output.colours={json.dumps(colours, ensure_ascii=False)}"]
     assert model.review
     return told | {
         "key": fitted.key,

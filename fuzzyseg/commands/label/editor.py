@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fuzzyseg.commands.label import class_list
-from fuzzyseg.commands.label.class_list import PageClass, checked_name, colour_for, find
+from fuzzyseg.commands.label.class_list import checked_name, colour_for, find
 from fuzzyseg.commands.label.examples_file import Edit, ExamplesFile, Rows, stamp_of
 from fuzzyseg.errors import InputError
+from fuzzyseg.examples.class_file import PageClass, class_file_of
 from fuzzyseg.examples.examples import Examples
 from fuzzyseg.examples.reading import read_examples
 from fuzzyseg.geometry.box import Triple
@@ -50,8 +51,7 @@ class Editor:
         self._other_stamps: list[tuple] | None = None
         self._read_only = self._read_others()
         self.file = ExamplesFile(last, grid, params.evaluate)
-        layer = f".{self.file.layer}".replace("/", "_") if self.file.layer else ""
-        self.classes_path = Path(f"{self.file.path}{layer}.classes.json")
+        self.classes_path = class_file_of(last)
         self._lock, self._undoing = threading.RLock(), dict[str, Action]()
         self._stamps: list[tuple] = []
         rows = self.current().rows
@@ -180,7 +180,9 @@ class Editor:
                 [*mapped, *names],
                 {name_key(n): c for n, c in mapped.items()} | colours,
             )
-        return Snapshot(rows, class_list.read_classes(self.classes_path, names, colours), read_only)
+        return Snapshot(
+            rows, class_list.listed_classes(self.classes_path, names, colours), read_only
+        )
 
 
 def _class_called(name: str, now: Snapshot) -> PageClass:

@@ -18,10 +18,11 @@ from fuzzyseg.commands.label.examples_file import Rows, format_of
 from fuzzyseg.commands.label.live_map import LiveMap
 from fuzzyseg.commands.label.pictures import Pictures
 from fuzzyseg.errors import InputError
+from fuzzyseg.examples.drawing import EarlierDraws
 from fuzzyseg.examples.examples import Examples
 from fuzzyseg.examples.learner import Learner, start_training
 from fuzzyseg.examples.questions import choose_questions
-from fuzzyseg.examples.reading import EarlierDraws, paths_among, read_examples
+from fuzzyseg.examples.reading import paths_among, read_examples
 from fuzzyseg.execute.executor import Executor, Progress, no_progress
 from fuzzyseg.execute.planning import count_workers
 from fuzzyseg.geometry.box import Box, Triple
@@ -148,6 +149,7 @@ class Session:
         )
         if len(examples.names) < 2:
             return Fitted(snapshot)
+        examples = replace(examples, colours={})  # The page paints the map, and need not refit.
         key = xxhash.xxh64_hexdigest(repr(examples.identity).encode())
         live_map = self.maps.get(key) or self._map_of(examples)
         others = [pair for pair in self.maps.items() if pair[0] != key]

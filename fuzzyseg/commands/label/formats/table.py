@@ -35,7 +35,9 @@ class Table(Document):
 
     def read(self) -> None:
         table = points.read_points(self.path, self.path.name, self.grid.is_volume)
-        self.geometries, self.columns, self.crs, self.planes, self.is_in_pixels = table
+        self.geometries, self.columns, self.crs, self.planes, self.is_in_pixels = table.on_cut(
+            self.grid
+        )
 
     def in_pixels(self) -> np.ndarray:
         return self.geometries if self.is_in_pixels else super().in_pixels()
@@ -64,7 +66,11 @@ class Table(Document):
         axes = axes_of(text.titles)
         if axes is None:
             return {find_title(text.titles, WKT) or "": self.shape_at(pixel).wkt}
-        if axes is not PIXELS:
+        if axes is PIXELS and self.grid.input_pixels:
+            start, factors = np.array(self.grid.input_pixels)
+            place = start + factors * pixel + (factors - 1) // 2
+            numbers |= zip(("slice", "row", "column"), place.tolist(), strict=True)
+        elif axes is not PIXELS:
             names = ("x", "y") if axes is MAP else ("longitude", "latitude")
             numbers |= zip(names, self.shape_at(pixel).coords[0], strict=True)
         present = chain(*(self.columns[find_title(text.titles, axis) or ""] for axis in axes))

@@ -10,6 +10,8 @@ const FINGER_REACH = 16;
 
 export class Actions {
   #skipped = [];
+  // Keys of the points whose answers are still being saved. An earlier save shows them as open.
+  #answering = new Set();
 
   constructor(scene, state, store, camera, { onChange, onError }) {
     Object.assign(this, { isSample: scene.isAccuracySample, state, store, camera, onChange, onError });
@@ -104,7 +106,7 @@ export class Actions {
     const next = points.findIndex(({ key }) => key && key === state.question?.key) + 1;
     const skipped = new Set(this.#skipped.map(String));
     const open = [...points.slice(next), ...points.slice(0, next)].find(
-      (point) => point.class === null && !skipped.has(String(point.pixel)));
+      (point) => point.class === null && !this.#answering.has(point.key) && !skipped.has(String(point.pixel)));
     if (open || this.isSample) return this.#pose(open ?? state.question ?? points[0]);
 
     const waiting = (state.question = {});
@@ -156,6 +158,8 @@ export class Actions {
     const asked = question?.key && points.find(({ key }) => key === question.key);
     if (asked) asked.class = place;
     else points.push({ pixel, class: place, key: "" });
-    this.store.edit("mark", { pixel, name, key: question?.key }, question);
+    const key = question?.key;
+    this.#answering.add(key);
+    this.store.edit("mark", { pixel, name, key }, question).then(() => this.#answering.delete(key));
   }
 }
