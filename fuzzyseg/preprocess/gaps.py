@@ -16,14 +16,14 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, PositiveInt, model_validator
 
 from fuzzyseg.jit import compiled
+from fuzzyseg.kernels.cpu.compiling import helper, kernel
+from fuzzyseg.kernels.formulas import LOG2_E, exp2, f32
 from fuzzyseg.mosaic import Block
 
-LANES = 64
+LANES = 128
 """Pixels with the same gaps that are worked on together."""
 FARTHEST = 1e3
 """Deviations from the mean at which a value is cut off, so that sums stay finite."""
-NEGLIGIBLE = -12.0
-"""The logarithm of the odds under which a part of the mixture is ignored."""
 
 Rows = tuple[tuple[float, ...], ...]
 
@@ -78,12 +78,13 @@ class GapFiller(BaseModel):
         values = block.values.astype(np.float32 if dtype == np.float16 else dtype, order="C")
         is_whole = dtype.kind in "iu"
         limits = np.iinfo(dtype) if is_whole else np.finfo(dtype)
-        factors = len(self.centres[0])
+        parts, factors = len(self.centres), len(self.centres[0])
         draws = np.empty((0, factors + 1))
         if rng is not None:
             draws = rng.standard_normal((len(pixels), factors + 1))
             draws[:, -1] = rng.random(len(pixels))
-        parts = self.means, self.scales, self.loadings, self.noise, self.centres, self.shares
+        conditioned = (factors, factors), (factors, parts), parts
+        arrays = self.means, self.scales, self.loadings, self.noise, self.centres, self.shares
         _fill(
             values.reshape(present.shape),
             present,
@@ -91,7 +92,8 @@ class GapFiller(BaseModel):
             patterns,
             draws,
             (float(limits.min), float(limits.max), is_whole),
-            *(np.array(part, np.float64) for part in parts),
+            *(np.array(part, np.float64) for part in arrays),
+            tuple(map(np.empty, [*conditioned, (factors, LANES), (parts, LANES), LANES])),
         )
         return Block(
             values.astype(dtype, copy=False), valid.reshape(block.valid.shape), block.present
@@ -115,7 +117,7 @@ def _patterns(present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return counts, patterns
 
 
-@compiled
+@kernel
 def _fill(
     values: np.ndarray,
     present: np.ndarray,
@@ -129,6 +131,7 @@ def _fill(
     noise: np.ndarray,
     centres: np.ndarray,
     shares: np.ndarray,
+    scratch: tuple[np.ndarray, ...],
 ) -> None:
     """Write into the gaps of (band, pixel) `values`, at `pixels`, which are sorted by pattern.
 
@@ -137,8 +140,7 @@ def _fill(
     ln share + (|d|² − |c|²) / 2 + d·e, and within it z has the mean L⁻ᵀ(e + d).
     """
     (bands, factors), parts = loadings.shape, len(centres)
-    lower, moved, priors = np.empty((factors, factors)), np.empty((factors, parts)), np.empty(parts)
-    z, odds, line = np.empty((factors, LANES)), np.empty((parts, LANES)), np.empty(LANES)
+    lower, moved, priors, z, odds, line = scratch
     low, high, is_whole = limits
     stop = 0
     while stop < len(pixels):
@@ -163,8 +165,9 @@ def _fill(
             odds[part, :lanes] = priors[part]
             for factor in range(factors):
                 _add(odds[part], moved[factor, part], z[factor], lanes)
-        for i in range(lanes):
-            _weigh(odds, i, draws[start + i, factors] if len(draws) else -1.0)
+        _weigh(odds, line, lanes)
+        if len(draws):
+            _draw_parts(odds, draws[start:stop, factors])
         for factor in range(factors):
             for part in range(parts):
                 _add(z[factor], moved[factor, part], odds[part], lanes)
@@ -186,15 +189,13 @@ def _fill(
                     values[band, run[i]] = min(max(value, low), high)
 
 
-def _add_multiple(total: np.ndarray, factor: float, row: np.ndarray, lanes: int) -> None:
+@helper
+def _add(total: np.ndarray, factor: float, row: np.ndarray, lanes: int) -> None:
     for i in range(lanes):
         total[i] += factor * row[i]
 
 
-_add = compiled(_add_multiple, inline="always")
-
-
-@compiled
+@helper
 def _condition(
     has: np.ndarray,
     loadings: np.ndarray,
@@ -228,7 +229,7 @@ def _condition(
             priors[part] += (moved[row, part] ** 2 - centres[part, row] ** 2) / 2
 
 
-@compiled
+@helper
 def _solve(lower: np.ndarray, columns: np.ndarray, count: int) -> None:
     """Multiply the first `count` columns by the inverse of a lower triangular matrix."""
     for row in range(len(lower)):
@@ -238,18 +239,32 @@ def _solve(lower: np.ndarray, columns: np.ndarray, count: int) -> None:
             columns[row, i] /= lower[row, row]
 
 
-@compiled
-def _weigh(odds: np.ndarray, lane: int, chance: float) -> None:
-    """Turn a column of log odds into probabilities, or for a `chance` in [0, 1) into one draw."""
-    best, total = -np.inf, 0.0
+@helper
+def _weigh(odds: np.ndarray, line: np.ndarray, lanes: int) -> None:
+    """Turn the first columns of log odds into probabilities. `line` is scratch space."""
+    line[:lanes] = -1e300
     for part in range(len(odds)):
-        best = max(best, odds[part, lane])
+        for i in range(lanes):
+            line[i] = max(line[i], odds[part, i])
     for part in range(len(odds)):
-        behind = odds[part, lane] - best
-        odds[part, lane] = math.exp(behind) if behind > NEGLIGIBLE else 0.0
-        total += odds[part, lane]
-    reached, share = 0.0, 1 / total
+        for i in range(lanes):
+            odds[part, i] = exp2(f32(max(odds[part, i] - line[i], -50.0)) * LOG2_E)
+    line[:lanes] = 0
     for part in range(len(odds)):
-        weight = odds[part, lane] * share
-        odds[part, lane] = weight if chance < 0 else 1.0 * (reached <= chance < reached + weight)
-        reached += weight
+        _add(line, 1.0, odds[part], lanes)
+    for i in range(lanes):
+        line[i] = 1 / line[i]
+    for part in range(len(odds)):
+        for i in range(lanes):
+            odds[part, i] *= line[i]
+
+
+@helper
+def _draw_parts(odds: np.ndarray, chances: np.ndarray) -> None:
+    """Put all of each column's probability on the part that its chance, in [0, 1), falls on."""
+    for i in range(len(chances)):
+        reached = 0.0
+        for part in range(len(odds)):
+            weight = odds[part, i]
+            odds[part, i] = 1.0 * (reached <= chances[i] < reached + weight)
+            reached += weight
