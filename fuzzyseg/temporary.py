@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import threading
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -12,11 +13,14 @@ PREFIX = "fuzzyseg-"
 LOCK = "lock"
 # Written once the lock is held, so that a folder is not taken for abandoned as it is made.
 MARK = "in-use"
+_first_use = threading.Lock()
 
 
 def temporary_folder() -> tempfile.TemporaryDirectory[str]:
     """It is deleted with its `with` block or, without one, when nothing refers to it."""
-    parent = Path(_process_folder(tempfile.gettempdir())[0].name)
+    # Two threads would each make a folder, and the one that is not cached would be deleted.
+    with _first_use:
+        parent = Path(_process_folder(tempfile.gettempdir())[0].name)
     parent.mkdir(0o700, exist_ok=True)  # The system may have cleared it under a long process.
     return tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True)
 
