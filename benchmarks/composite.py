@@ -13,10 +13,10 @@ import numpy as np
 import pystac
 import rasterio
 from rasterio.warp import transform_bounds
-from scipy import ndimage
 from shapely import box
 from shapely.geometry import mapping
 
+from benchmarks.downloads import CLOUD, SHADOW, scene_classes
 from benchmarks.files import TILED, run_cost, write_raster
 from benchmarks.measure import command_cost
 from benchmarks.scenes import error, regions
@@ -32,7 +32,6 @@ SPECTRA = {
 }
 """Reflectance times 10,000 of water, forest, crops and bare soil."""
 CLASSES, NOISE, OFFSET = 4, 40, 1000
-SHADOW, CLEAR, CLOUD = 3, 4, 9
 EXTENSIONS = [
     f"https://stac-extensions.github.io/{name}/v1.1.0/schema.json"
     for name in ("eo", "projection", "raster")
@@ -41,13 +40,6 @@ EXTENSIONS = [
 
 def truth_of(side):
     return regions((side, side), CLASSES, np.random.default_rng(0), width=30)
-
-
-def scene_classes(side, rng):
-    """Clouds over 15% of the scene, and their shadows."""
-    field = ndimage.gaussian_filter(rng.normal(size=(side // 6 + 1,) * 2), 3)
-    cloud = (field > np.quantile(field, 0.85)).repeat(6, 0).repeat(6, 1)[:side, :side]
-    return np.select([cloud, np.roll(cloud, (12, -12), (0, 1))], [CLOUD, SHADOW], CLEAR)
 
 
 def write_item(folder, number, truth):

@@ -2,6 +2,7 @@
 
 import datetime
 import shutil
+import sys
 import zipfile
 from itertools import product
 
@@ -23,6 +24,12 @@ UNUSED = {
 TILE_SIDES = {10: 1024, 20: 640, 60: 192}
 JPEG2000 = {"quality": 100, "reversible": True, "resolutions": 5, "precincts": "{256,256}"}
 SHADOW, CLEAR, CLOUD = 3, 4, 9
+DECODE = "import sys, rasterio\nfor path in sys.argv[1:]: rasterio.open(path).read()"
+
+
+def decoding(folder, *patterns):
+    """The command that only decodes the files of those names, anywhere in a folder."""
+    return [sys.executable, "-c", DECODE, *(f for each in patterns for f in folder.rglob(each))]
 
 
 def texture(scenes, band, side, step=1):

@@ -4,20 +4,19 @@ python -m benchmarks.granule --scenes FOLDER    # FOLDER holds sentinel2_amazon/
 """
 
 import argparse
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import rasterio
 
+from benchmarks.downloads import decoding
 from benchmarks.files import TILED, run_cost, write_raster
 from benchmarks.measure import command_cost
 from benchmarks.tables import publish
 
 SIDE, CLASSES = 5490, 18
 LAND_BANDS = ("B2", "B3", "B4", "B5", "B6", "B7", "B8", "B8A", "B11", "B12")
-DECODE = "import sys, rasterio\nfor path in sys.argv[1:]: rasterio.open(path).read()"
 
 
 def rows(scenes, folder):
@@ -29,8 +28,7 @@ def rows(scenes, folder):
             layout = TILED | {"blockxsize": 512, "blockysize": 512, "predictor": 2}
             write_raster(bands / f"B{name[1:]:0>2}.tif", values.shape, [(0, values)], **layout)
     ours = run_cost(bands, folder / "map", "--classes", CLASSES)[0]
-    decode = [sys.executable, "-c", DECODE, *bands.iterdir()]
-    alone = min(command_cost(decode) for _ in range(3))
+    alone = min(command_cost(decoding(bands, "*.tif")) for _ in range(3))
     for name, cost in (("fuzzyseg", ours), ("Decoding alone", alone)):
         yield {"Run": name, "Seconds": cost.seconds, "÷ decoding": cost.seconds / alone.seconds}
 
