@@ -11,7 +11,7 @@ from fuzzyseg.errors import InputError
 from fuzzyseg.io.readers.arrays import is_on_gpu
 from fuzzyseg.params.keywords import read_keywords
 from fuzzyseg.params.options import Options
-from fuzzyseg.params.unused import Product
+from fuzzyseg.params.unused import JobKind
 
 
 def request_for(
@@ -32,7 +32,7 @@ def request_for(
     return Request(image, "", params, resources, **layout)
 
 
-def open_request(request: Request, makes: Product) -> tuple[Inputs, Context]:
+def open_request(request: Request, makes: JobKind) -> tuple[Inputs, Context]:
     if request.resources.scheduler:
         raise InputError(
             "`scheduler` is for fuzzyseg.run. To label on a cluster from here, first make a "

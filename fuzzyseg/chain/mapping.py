@@ -19,7 +19,7 @@ from fuzzyseg.labelling.exact import iterate_whole_mosaic
 from fuzzyseg.labelling.labeller import Labeller
 from fuzzyseg.labelling.summary import TileSummary
 from fuzzyseg.labelling.tiled import label_in_memory, label_mosaic
-from fuzzyseg.postprocess import postprocess as clean_up
+from fuzzyseg.postprocess import clean_up
 from fuzzyseg.preprocess.sample import Sample
 from fuzzyseg.process import return_free_memory
 from fuzzyseg.store.checkpoint import SceneFit

@@ -4,13 +4,15 @@ from contextlib import suppress
 
 import numpy as np
 
+from fuzzyseg.chain.delivery import MODEL
 from fuzzyseg.errors import InputError
 from fuzzyseg.fitting.hounsfield import tissue_names
 from fuzzyseg.model import FittedModel
 from fuzzyseg.naming import Naming
 from fuzzyseg.params import Params
+from fuzzyseg.store.folders import Folder
 
-UNCHECKED = (
+NOTHING_TO_COMPARE = (
     "Classes are merged by their numbers in this fit, and another fit may number them otherwise. "
     "Label other scenes with --model, which applies the merges."
 )
@@ -30,10 +32,20 @@ def renamed(model: FittedModel, params: Params) -> FittedModel:
     return model.model_copy(update={"naming": naming}).named(params)
 
 
-def merges_by_number(model: FittedModel) -> bool:
+def _merges_by_number(model: FittedModel) -> bool:
     """Whether a new fit's merges depend on the order in which it happened to find its classes."""
     is_merged = len(model.legend.names) < model.classes
     return is_merged and not (model.review and model.naming.numbers)
+
+
+def check_new_fit(model: FittedModel, previous: FittedModel | None, out: Folder) -> list[str]:
+    """`check_merges` against the previous model, or else the one in `out`. Returns notes."""
+    if not _merges_by_number(model):
+        return []
+    if not (earlier := previous or read_model(out.read(MODEL))):
+        return [NOTHING_TO_COMPARE]
+    check_merges(model, earlier, "the earlier model" if previous else out / MODEL)
+    return []
 
 
 def check_merges(model: FittedModel, earlier: FittedModel, where: object) -> None:
@@ -44,7 +56,7 @@ def check_merges(model: FittedModel, earlier: FittedModel, where: object) -> Non
         (model.naming.merge, _repeated_names(model))
         != (earlier.naming.merge, _repeated_names(earlier))
     )
-    if not merges_by_number(model) or is_rewritten or _keeps_meaning(model, earlier, groups):
+    if not _merges_by_number(model) or is_rewritten or _keeps_meaning(model, earlier, groups):
         return
     asked = "postprocess.merge" if model.naming.merge else "output.names, which repeats a name,"
     raise InputError(

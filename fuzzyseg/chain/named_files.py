@@ -5,7 +5,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from fuzzyseg.chain.provenance import files_of
+from fuzzyseg.chain.provenance import with_companions
 from fuzzyseg.errors import InputError
 from fuzzyseg.io.locations import is_url
 from fuzzyseg.store.hashing import ContentHashes
@@ -26,7 +26,7 @@ def named_files(request: Any, keys: tuple[str, ...] = ALL) -> dict[str, list[str
         of_project = section == "project"
         given = getattr(request, name, None) if of_project else attrgetter(key)(request.params)
         for path in given if isinstance(given, list | tuple) else [given]:
-            if files := files_of(path) if isinstance(path, str | Path) else []:
+            if files := with_companions(path) if isinstance(path, str | Path) else []:
                 if not is_url(files[0]) and not Path(files[0]).exists():
                     raise InputError(f"{key}: {path} does not exist. Check the path.")
                 named[key] = [*named.get(key, ()), *files]

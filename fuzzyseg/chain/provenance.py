@@ -46,9 +46,12 @@ class Provenance:
     @classmethod
     def begin(cls, request: Request, mosaic: Mosaic, cache: ContentHashes) -> "Provenance":
         scene = [_absolute(source) for source in mosaic.sources]
-        others = [*files_of(request.truth), *files_of(request.params.postprocess.corrections)]
-        others += files_of(request.zones) if isinstance(request.zones, str | Path) else []
-        others += [file for path in paths_among(request.examples) for file in files_of(path)]
+        others = [
+            *with_companions(request.truth),
+            *with_companions(request.params.postprocess.corrections),
+        ]
+        others += with_companions(request.zones) if isinstance(request.zones, str | Path) else []
+        others += [file for path in paths_among(request.examples) for file in with_companions(path)]
         watched = {url: tag_stamp(etag) for url, etag in watched_tags(mosaic).items()}
         unwatched = [file for file in scene if file not in watched]
         stamps = for_each(stamp, unwatched) | watched
@@ -115,7 +118,7 @@ class Provenance:
             self._hashes()
 
 
-def files_of(path: str | Path | None) -> list[str]:
+def with_companions(path: str | Path | None) -> list[str]:
     """A file and its companions: a shapefile's attributes and CRS, and the page's colours."""
     if not path:
         return []

@@ -25,7 +25,7 @@ from fuzzyseg.naming import Naming
 from fuzzyseg.params import Params
 from fuzzyseg.params.command import Command
 from fuzzyseg.params.resources import Resources
-from fuzzyseg.postprocess import check
+from fuzzyseg.postprocess import check_clean_up
 from fuzzyseg.store.hashing import ContentHashes
 from fuzzyseg.zones.edges import Zones
 
@@ -56,7 +56,7 @@ class Inputs:
         legend = None
         if isinstance(count, int):
             legend = naming.with_params(count, self.params).legend(count)
-        check(self.params.postprocess, legend, self.mosaic.grid)
+        check_clean_up(self.params.postprocess, legend, self.mosaic.grid)
 
     @property
     def classes(self) -> int | str:

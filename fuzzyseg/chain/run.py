@@ -8,11 +8,11 @@ from pathlib import Path
 
 from fuzzyseg.chain.cluster import connect, leave_probe, prepare_worker
 from fuzzyseg.chain.context import Context, StageCaller, call_directly
-from fuzzyseg.chain.delivery import MODEL, Destination, deliver, output_names
+from fuzzyseg.chain.delivery import Destination, deliver, output_names
 from fuzzyseg.chain.disk import check_disk
 from fuzzyseg.chain.mapping import fit_scene, map_scene
 from fuzzyseg.chain.memory import reserved_for
-from fuzzyseg.chain.merging import UNCHECKED, check_merges, merges_by_number, read_model
+from fuzzyseg.chain.merging import check_new_fit
 from fuzzyseg.chain.provenance import Provenance, versions
 from fuzzyseg.chain.request import Inputs, Request
 from fuzzyseg.execute.executor import Progress, configured_executor, no_progress
@@ -20,7 +20,7 @@ from fuzzyseg.execute.planning import count_workers, plan_tiles
 from fuzzyseg.geometry.box import NO_REACH
 from fuzzyseg.io.locations import is_url
 from fuzzyseg.io.mosaic.ahead import fetching_ahead
-from fuzzyseg.params.unused import Product, unused_settings
+from fuzzyseg.params.unused import JobKind, unused_settings
 from fuzzyseg.report.evaluated import EvaluatedMap
 from fuzzyseg.store.folders import folder_at
 from fuzzyseg.store.freshness import freshness_key
@@ -38,20 +38,15 @@ def run(
 
 
 def finish_run(inputs: Inputs, destination: Destination, context: Context) -> EvaluatedMap:
-    scene_fit, saved = fit_scene(inputs, context), destination.outputs.folder
-    if not inputs.model and merges_by_number(scene_fit.model):
-        if earlier := inputs.previous or read_model(saved.read(MODEL)):
-            check_merges(
-                scene_fit.model, earlier, "the earlier model" if inputs.previous else saved / MODEL
-            )
-        else:
-            context.tell(UNCHECKED)
+    scene_fit = fit_scene(inputs, context)
+    if not inputs.model:
+        context.tell(*check_new_fit(scene_fit.model, inputs.previous, destination.outputs.folder))
     scene_map, context = map_scene(inputs, scene_fit, context)
     return deliver(scene_map, inputs, destination, context)
 
 
 def open_in_memory(
-    request: Request, makes: Product, progress: Progress = no_progress
+    request: Request, makes: JobKind, progress: Progress = no_progress
 ) -> tuple[Inputs, Context]:
     """The checked inputs, and a context that keeps every layer in memory."""
     executor = configured_executor(count_workers(request.resources), progress)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fuzzyseg.cli import change, check, compare, evaluate, init, label, reprocess, run
+from fuzzyseg.cli import change, check, compare, evaluate, init, label, params, reprocess, run
 from fuzzyseg.process import as_command
 
 COMMANDS = (
@@ -18,6 +18,7 @@ COMMANDS = (
     change.change,
     reprocess.reprocess,
     init.init,
+    params.params,
 )
 
 app = typer.Typer(

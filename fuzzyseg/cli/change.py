@@ -10,8 +10,10 @@ from fuzzyseg.cli.display import print_summary, progress_bar
 
 
 def change(
-    before: Annotated[str, Argument(help="The earlier date. The map lies on its grid.")],
-    after: Annotated[str, Argument(help="The later date, with the same bands.")],
+    before: Annotated[
+        str, Argument(metavar="BEFORE", help="The earlier date. The map lies on its grid.")
+    ],
+    after: Annotated[str, Argument(metavar="AFTER", help="The later date, with the same bands.")],
     out: options.Out,
     classes: Annotated[
         str | None, Option(metavar="N|auto", help="Also find so many classes, and their changes.")
@@ -35,8 +37,9 @@ def change(
     scheduler: options.Scheduler = None,
     device: options.Device = None,
 ) -> None:
-    """Map change between two dates: class 1 is unchanged, and 2 changed.
+    """Map what changed between two dates.
 
+    Class 1 is unchanged, and 2 changed.
     With --classes, --examples or a --model of classes, also say what changed into what.
     """
     request = options.request_from(before, locals() | {"preset": None})

@@ -27,7 +27,10 @@ def check(
     port: Port = None,
     workers: options.Workers = None,
 ) -> None:
-    """Check random points of a map on a page, for its accuracy and hectares with 95% intervals."""
+    """Check random points of a map in a browser.
+
+    That gives its accuracy, and its hectares with 95% intervals.
+    """
     resources = options.resources_from(workers=workers)
     from fuzzyseg.commands.check import AREAS, CheckedMap
     from fuzzyseg.commands.label.server import PageServer, listen

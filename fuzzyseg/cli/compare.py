@@ -59,7 +59,10 @@ def compare(
     workers: options.Workers = None,
     device: options.Device = None,
 ) -> None:
-    """Try methods and settings side by side, and write the winner's params.yaml."""
+    """Try methods and settings side by side.
+
+    It writes a page that compares them, and the winner's params.yaml.
+    """
     from fuzzyseg.commands.compare import CompareRequest, compare, parse_grid, parse_noises
     from fuzzyseg.params.input import InputParams
     from fuzzyseg.params.loading import validated

@@ -10,13 +10,17 @@ from fuzzyseg.cli.options import ParamsFile, Settings, Workers, params_from, res
 
 
 def evaluate(
-    labels: Annotated[str, Argument(help="A class map: a run's labels, or another tool's.")],
-    truth: Annotated[str, Argument(help="A raster, polygons, points, or a table of points.")],
+    labels: Annotated[
+        str, Argument(metavar="LABELS", help="A class map: a run's labels, or another tool's.")
+    ],
+    truth: Annotated[
+        str, Argument(metavar="TRUTH", help="A raster, polygons, points, or a table of points.")
+    ],
     params: ParamsFile = None,
     settings: Settings = None,
     workers: Workers = None,
 ) -> None:
-    """Score a class map against truth, and print the metrics as JSON."""
+    """Score a class map against truth, as JSON."""
     from fuzzyseg.evaluate import evaluate_files
     from fuzzyseg.execute.executor import configured_executor
     from fuzzyseg.execute.planning import count_workers

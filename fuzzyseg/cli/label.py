@@ -41,7 +41,10 @@ def label(
     settings: options.Settings = None,
     workers: options.Workers = None,
 ) -> None:
-    """Open a page on which to mark examples of your own classes, and watch the map follow."""
+    """Mark examples of your own classes in a browser.
+
+    The map follows as you mark. Then give the same file to `fuzzyseg run --examples`.
+    """
     chosen = options.params_from(params, preset, settings, area=area, bands=bands, nodata=nodata)
     resources = options.resources_from(workers=workers)
     from fuzzyseg.chain.request import Request

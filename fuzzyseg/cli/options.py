@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 # Inputs and --out are text, because a Path would fold the two slashes of a URL into one.
 Inputs = Annotated[
     list[str],
-    Argument(metavar="INPUT", help="Files, folders, globs or URLs that form one mosaic."),
+    Argument(
+        metavar="INPUT",
+        help="Images, folders of them or of satellite downloads, URLs, or a STAC search.",
+    ),
 ]
 Out = Annotated[str, Option("--out", "-o", metavar="DIR", help="The folder for the results.")]
 Classes = Annotated[
@@ -53,21 +56,19 @@ ParamsFile = Annotated[
 ]
 Settings = Annotated[
     list[str] | None,
-    Option(
-        "--set", metavar="KEY=VALUE", help="One parameter, such as segment.window=5. Repeatable."
-    ),
+    Option("--set", metavar="KEY=VALUE", help="Any key that `fuzzyseg params` lists. Repeatable."),
 ]
-Tile = Annotated[int | None, Option(metavar="N", min=1, help="A tile's side in pixels.")]
+Tile = Annotated[
+    int | None, Option(metavar="N", min=1, help="The side, in pixels, of the pieces worked on.")
+]
 Workers = Annotated[
     int | None, Option(metavar="N", min=1, help="Threads; one per core if not given.")
 ]
-Memory = Annotated[
-    str | None, Option(metavar="SIZE", help="A budget such as 2GB, that sets tiles and threads.")
-]
+Memory = Annotated[str | None, Option(metavar="SIZE", help="The most memory to use, such as 2GB.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run the tiles on a dask.distributed cluster.")
 ]
-Device = Annotated[str | None, Option(metavar="cpu|cuda", help="Where the sweeps run.")]
+Device = Annotated[str | None, Option(metavar="cpu|cuda", help="cuda labels on an NVIDIA GPU.")]
 
 
 def overrides_from(settings: Iterable[str] | None = None, **options: str | None) -> dict[str, Any]:

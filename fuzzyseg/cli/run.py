@@ -36,7 +36,14 @@ def run(
         bool, Option("--dry-run", help="Print the plan, without reading pixels or writing.")
     ] = False,
 ) -> None:
-    """Segment one scene. Several files form one mosaic."""
+    """Make a class map of an image, a mosaic or downloads.
+
+    It writes labels.tif for your GIS, classes.csv with the hectares, and report.html.
+
+    \b
+      fuzzyseg run downloads/ --classes 5 --out map
+      fuzzyseg run downloads/ --examples fields.gpkg --area district.gpkg --out map
+    """
     request = options.request_from(inputs, locals())
     from fuzzyseg.chain.run import run
 

@@ -9,7 +9,7 @@ from fuzzyseg.blas import one_blas_thread
 from fuzzyseg.evaluate.points import coordinates_of
 from fuzzyseg.examples.learner import Learner
 from fuzzyseg.execute.executor import Executor
-from fuzzyseg.fitting.adapt import describe, sample_scene
+from fuzzyseg.fitting.adapt import as_classifier_sees, sample_scene
 from fuzzyseg.fitting.described import DescribedSample
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.model import FittedModel
@@ -29,7 +29,9 @@ def described_sample(
     """The scene's sample as a model of examples sees it, or as one would."""
     if model.classifier is None:
         return Learner.open([mosaic], params, executor).sample
-    return describe(model, sample_scene(model, mosaic, params.seed, executor), params.seed)
+    return as_classifier_sees(
+        model, sample_scene(model, mosaic, params.seed, executor), params.seed
+    )
 
 
 @one_blas_thread()

@@ -98,7 +98,7 @@ def adapt(model: FittedModel, scene: SampledScene) -> FittedModel:
 def check_drift(model: FittedModel, sample: Sample) -> Validity:
     """Whether a raw sample has drifted from the model. It is much quicker than `assess`."""
     if model.classifier:
-        return _with_drift({}, _strange_share(model, describe(model, sample)))
+        return _with_drift({}, _strange_share(model, as_classifier_sees(model, sample)))
     grid = sample.place.grid
     if not (model.steps or method_for(model.settings, grid).filters):
         points = sample.points(POINTS).rearranged(lambda planes: planes[..., None, None, :])
@@ -110,7 +110,7 @@ def check_drift(model: FittedModel, sample: Sample) -> Validity:
 def assess(model: FittedModel, sample: Sample) -> Validity:
     """Validity indices on a raw sample, and whether the scene has drifted from the model."""
     if model.classifier:
-        return assess_described(model, describe(model, sample))
+        return assess_described(model, as_classifier_sees(model, sample))
     fit_sample = _fit_sample(model, sample)
     figures = indices(SampleLabels(fit_sample, fit_sample.whole, model.learnt))
     return _with_drift(figures.model_dump(exclude={"classes"}), _unusual_share(model, fit_sample))
@@ -129,7 +129,7 @@ def _unusual_share(model: FittedModel, fit_sample: FitSample) -> float:
     return float((costs > model.usual_costs[:, None]).all(axis=0).mean())
 
 
-def describe(model: FittedModel, sample: Sample, seed: int = 0) -> DescribedSample:
+def as_classifier_sees(model: FittedModel, sample: Sample, seed: int = 0) -> DescribedSample:
     """A raw sample as the model's classifier sees it."""
     assert model.classifier
     for step in model.steps[:-1]:

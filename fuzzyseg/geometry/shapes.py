@@ -40,7 +40,7 @@ SMALLEST_BOX, LARGEST_BOX_IN_SPACE = 64, 512
 OFF_THE_GRID = shapely.box(-3, -3, -2, -2)
 """Stands for a shape that lies elsewhere, so that its attributes still count."""
 
-Pieces = tuple[np.ndarray, np.ndarray]
+SingleParts = tuple[np.ndarray, np.ndarray]
 """Single polygons, lines or points, and the index of the shape that each came from."""
 
 
@@ -76,7 +76,7 @@ class _Placer:
     crs: str | None
     grid: Grid
 
-    def pieces(self, box: Box) -> Iterator[Pieces]:
+    def pieces(self, box: Box) -> Iterator[SingleParts]:
         """What of the shapes lies in a box, in the pixels of the whole grid."""
         part = subgrid(self.grid, box)
         samples = np.array(points_across(part, self.crs, SAMPLES))
@@ -116,7 +116,7 @@ class _Placer:
         for shift in turn * np.arange(-2, 3) if turn else [0.0]:
             yield self.tree.query(shapely.box(*bounds + np.array([shift, 0, shift, 0]))), shift
 
-    def _projected(self, box: Box, bounds: np.ndarray, step: float) -> Iterator[Pieces]:
+    def _projected(self, box: Box, bounds: np.ndarray, step: float) -> Iterator[SingleParts]:
         part, (_, top, left), (_, bottom, right) = subgrid(self.grid, box), box.start, box.stop
 
         def to_grid(points: Points) -> Points:
@@ -132,7 +132,7 @@ class _Placer:
                 parts, owners = _clipped(parts, owners, shapely.box(left, top, right, bottom))
             yield parts, owners
 
-    def _pixel_by_pixel(self, box: Box) -> Iterator[Pieces]:
+    def _pixel_by_pixel(self, box: Box) -> Iterator[SingleParts]:
         """Polygons become the pixels whose centres they hold, and lines become close points."""
         rows, columns = np.mgrid[box.y, box.x] + 0.5
         x, y = reproject(to_map(self.grid, (columns, rows)), crs_of(self.grid), self.crs)
@@ -179,7 +179,7 @@ def _steps_per_edge(pixels: np.ndarray) -> float:
     return max(math.sqrt(TOLERANCE / (sag + 1e-12)), 1 / 256)
 
 
-def _merge(pieces: list[Pieces], shapes: np.ndarray) -> None:
+def _merge(pieces: list[SingleParts], shapes: np.ndarray) -> None:
     """Put the union of each shape's pieces in its place."""
     if not pieces:
         return
@@ -191,7 +191,7 @@ def _merge(pieces: list[Pieces], shapes: np.ndarray) -> None:
         shapes[found[at]] = shapely.union_all(parts[order[starts[at] : starts[at] + counts[at]]])
 
 
-def _clipped(parts: np.ndarray, owners: np.ndarray, window: shapely.Polygon) -> Pieces:
+def _clipped(parts: np.ndarray, owners: np.ndarray, window: shapely.Polygon) -> SingleParts:
     """Without the lines and points that remain where a polygon only touches the window."""
     cut, crossing = parts.copy(), ~shapely.covers(window, shapely.envelope(parts))
     cut[crossing] = shapely.intersection(parts[crossing], window)
@@ -200,7 +200,7 @@ def _clipped(parts: np.ndarray, owners: np.ndarray, window: shapely.Polygon) -> 
     return cut[kept], owners[origins[kept]]
 
 
-def single_parts(shapes: np.ndarray, owners: np.ndarray) -> Pieces:
+def single_parts(shapes: np.ndarray, owners: np.ndarray) -> SingleParts:
     while (shapely.get_type_id(shapes) >= shapely.GeometryType.MULTIPOINT).any():
         shapes, origins = shapely.get_parts(shapes, return_index=True)
         owners = owners[origins]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-Range = tuple[float, float]
+ValidRange = tuple[float, float]
 
 _QUALITY = re.compile(
     r"(?<![a-z0-9])(?:(?:b|summary|detailed)?qa(?:\d\d)?|qc|dqf|scl|c?fmask|udm2?|msk|clm|"
@@ -115,7 +115,7 @@ def parse_numbers(given: Any) -> np.ndarray:
 
 def stored_range(
     stated: np.ndarray, dtype: np.dtype, scale: float = 1, offset: float = 0
-) -> Range | None:
+) -> ValidRange | None:
     """A stated range in a variable's stored numbers. None if it makes no sense.
 
     CF wants it in those already, but a range of floats on packed integers is in physical units.
@@ -128,7 +128,7 @@ def stored_range(
     return (low, high) if low < high else None
 
 
-def copied_range(tags: Mapping[str, str], dtype: str) -> Range | None:
+def copied_range(tags: Mapping[str, str], dtype: str) -> ValidRange | None:
     """The range that a GeoTIFF kept from its NetCDF or HDF, unless it was converted since."""
     if not any(key.startswith("valid_") for key in tags) or (stated := stated_range(tags)) is None:
         return None
@@ -140,7 +140,7 @@ def copied_range(tags: Mapping[str, str], dtype: str) -> Range | None:
     return stored_range(stated, np.dtype(dtype)) if suits else None
 
 
-def array_range(array: Any, scale: float, offset: float) -> Range | None:
+def array_range(array: Any, scale: float, offset: float) -> ValidRange | None:
     """The valid range of a DataArray's own values, which xarray may have unpacked."""
     stated, encoding = stated_range(array.attrs), array.encoding
     if stated is None:

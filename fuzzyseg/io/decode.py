@@ -14,7 +14,7 @@ import numpy as np
 from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.grid import Grid
-from fuzzyseg.io.bad_data import Flags, Range, is_quality_name
+from fuzzyseg.io.bad_data import Flags, ValidRange, is_quality_name
 from fuzzyseg.io.band_choice import choose_bands
 from fuzzyseg.io.dates import DAY_FORMS, date_in, without_days
 from fuzzyseg.io.impossible_values import FLOAT32_LIMIT, clear_impossible, fill_note, is_clean
@@ -46,7 +46,7 @@ class Band:
     unit: str | None = None
     """Of the physical values, as the file spells it."""
     time: BandTime | None = None
-    valid_range: Range | None = None
+    valid_range: ValidRange | None = None
     """Stored numbers outside it are nodata."""
     is_bad: bool = False
     """Whether the file rules the whole band out."""

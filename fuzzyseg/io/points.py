@@ -25,7 +25,7 @@ PLANES = ("plane", "slice", "z")
 WKT = ("wkt", "geometry")
 LINES_ABOVE_HEADER = 50
 
-Rows = list[tuple[int, list[str]]]
+NumberedRows = list[tuple[int, list[str]]]
 """Each with its line in the file."""
 
 
@@ -99,7 +99,7 @@ def _text(path: Path) -> str:
     return text.getvalue()
 
 
-def find_table(text: str, name: str) -> tuple[str, list[str], Rows]:
+def find_table(text: str, name: str) -> tuple[str, list[str], NumberedRows]:
     """The header is the first line that, split at some delimiter, names coordinates."""
     for delimiter in ",;\t|":
         reader = csv.reader(
@@ -116,7 +116,7 @@ def find_table(text: str, name: str) -> tuple[str, list[str], Rows]:
     )
 
 
-def _even(rows: Rows, width: int, name: str) -> Rows:
+def _even(rows: NumberedRows, width: int, name: str) -> NumberedRows:
     for line, cells in rows:
         if any(cells[width:]):
             raise InputError(
@@ -142,7 +142,9 @@ def find_title(titles: list[str], options: tuple[str, ...]) -> str | None:
     return None
 
 
-def _numbers(columns: dict[str, np.ndarray], rows: Rows, delimiter: str, name: str) -> np.ndarray:
+def _numbers(
+    columns: dict[str, np.ndarray], rows: NumberedRows, delimiter: str, name: str
+) -> np.ndarray:
     """(column, row) numbers, NaN where blank, with one decimal mark throughout."""
     decimal = decimal_mark(chain(*columns.values()), or_comma=delimiter == ";")
     numbers = np.full((len(columns), len(rows)), np.nan)

@@ -36,7 +36,7 @@ class RemoteFile:
         return content
 
 
-class Range:
+class RangeRequest:
     """One request, which joins the queue at once. It is dropped if its file is closed first."""
 
     def __init__(self, file: RemoteFile, start: int, stop: int) -> None:
@@ -66,9 +66,9 @@ class Range:
 
 
 @cache
-def _queue(process: int) -> SimpleQueue[weakref.ref[Range]]:
+def _queue(process: int) -> SimpleQueue[weakref.ref[RangeRequest]]:
     """A forked process needs its own. A `ThreadPoolExecutor` would hold up Ctrl-C until empty."""
-    waiting: SimpleQueue[weakref.ref[Range]] = SimpleQueue()
+    waiting: SimpleQueue[weakref.ref[RangeRequest]] = SimpleQueue()
 
     def fetch_in_turn() -> None:
         while True:

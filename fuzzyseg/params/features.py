@@ -8,13 +8,13 @@ from fuzzyseg.params.input import Period
 from fuzzyseg.params.section import Section
 
 Weight = Annotated[float, Field(ge=0, le=1000)]
-Band = int | str
+BandReference = int | str
 """A band's number among those read, counted from 1, or its name."""
 Direction = Literal["both", "increase", "decrease"]
 
 
 class Difference(Section):
-    bands: tuple[Band, Band]
+    bands: tuple[BandReference, BandReference]
     """The bands `a` and `b` of `(a − b) / (a + b)`, by number or by name."""
     weight: Weight = 1.0
     """The weight of this difference."""
@@ -50,7 +50,7 @@ class FeatureParams(Section):
     """The weight of the luma of red, green and blue."""
     lab: Weight = 0
     """The weight of CIELAB colour."""
-    rgb: tuple[Band, Band, Band] | None = None
+    rgb: tuple[BandReference, BandReference, BandReference] | None = None
     """The red, green and blue bands, where the file does not say."""
     decibels: Weight = 0
     """The weight of the bands in decibels. Bands that are in decibels already are kept."""

@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 from fuzzyseg.errors import InputError
 from fuzzyseg.params import Params
 
-Model = TypeVar("Model", bound=BaseModel)
+Validated = TypeVar("Validated", bound=BaseModel)
 
 PRESETS = Path(__file__).parent.parent / "presets"
 
@@ -99,7 +99,7 @@ def read_yaml(path: str | Path) -> dict[str, Any]:
     return tree or {}
 
 
-def validated(model: type[Model], given: Mapping[str, Any]) -> Model:
+def validated(model: type[Validated], given: Mapping[str, Any]) -> Validated:
     """The model, or an error of one line that names the first bad key."""
     try:
         return model.model_validate(given)

@@ -11,9 +11,9 @@ from fuzzyseg.params.section import Section
 
 MAX_RADIUS = 15
 
-Quantity = Literal["pixels", "hectares", "millilitres"]
+SizeUnit = Literal["pixels", "hectares", "millilitres"]
 
-UNITS: dict[str, tuple[float, Quantity]] = {
+UNITS: dict[str, tuple[float, SizeUnit]] = {
     **dict.fromkeys(("", "px", "pixel", "voxel"), (1.0, "pixels")),
     **dict.fromkeys(("ha", "hectare"), (1.0, "hectares")),
     **dict.fromkeys(("ml", "cm3", "cc"), (1.0, "millilitres")),
@@ -25,7 +25,7 @@ UNITS: dict[str, tuple[float, Quantity]] = {
 }
 
 
-def parse_size(size: object) -> tuple[float, Quantity]:
+def parse_size(size: object) -> tuple[float, SizeUnit]:
     """Read a size such as `50`, `0.5 ha` or `20 mm³`."""
     text = str(size).strip().lower().translate(str.maketrans("²³", "23", "^"))
     match = re.fullmatch(

@@ -4,8 +4,8 @@ import ast
 import inspect
 import json
 from collections.abc import Iterator
-from itertools import pairwise
-from typing import Any
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -22,28 +22,41 @@ _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusi
 _KINDS = {"array": "list", "object": "mapping", "string": "text", "boolean": "`true`, `false`"}
 
 
-def reference_page() -> str:
+class DescribedKey(NamedTuple):
+    key: str
+    default: str
+    values: str
+    meaning: str
+
+
+def described_keys() -> list[DescribedKey]:
+    """Those outside any section come first."""
     sections = {name: type(value) for name, value in Params() if isinstance(value, BaseModel)}
-    tables = [_table(Params, "", skip=set(sections))]
-    tables += [f"## {name}\n\n{_table(part, f'{name}.', set())}" for name, part in sections.items()]
-    return "\n".join([INTRODUCTION, *tables])
+    keys = [each for each in _keys_of(Params, "") if each.key not in sections]
+    return keys + [each for name, part in sections.items() for each in _keys_of(part, f"{name}.")]
 
 
-def _table(model: type[BaseModel], prefix: str, skip: set[str]) -> str:
+def reference_page() -> str:
+    parts = [INTRODUCTION]
+    for section, keys in groupby(described_keys(), lambda each: each.key.rpartition(".")[0]):
+        lines = [f"## {section}\n"] * bool(section)
+        lines += ["| Key | Default | Values | Meaning |", "|---|---|---|---|"]
+        for key, default, *rest in keys:
+            cells = f"`{key}`", default and f"`{default}`", *rest
+            lines.append(f"| {' | '.join(cell.replace('|', '&#124;') for cell in cells)} |")
+        parts.append("\n".join(lines) + "\n")
+    return "\n".join(parts)
+
+
+def _keys_of(model: type[BaseModel], prefix: str) -> Iterator[DescribedKey]:
     schemas, defaults = model.model_json_schema()["properties"], model().model_dump(mode="json")
-    lines = ["| Key | Default | Values | Meaning |", "|---|---|---|---|"]
     meanings = dict(_docstrings(model))
     for name in model.model_fields:
-        if name not in skip:
-            default = "" if defaults[name] in (None, [], {}) else f"`{json.dumps(defaults[name])}`"
-            cells = [
-                f"`{prefix}{name}`",
-                default.replace('"', ""),
-                ", ".join(_values(schemas[name])),
-                " ".join(meanings.get(name, "").split()),
-            ]
-            lines.append(f"| {' | '.join(cell.replace('|', '&#124;') for cell in cells)} |")
-    return "\n".join(lines) + "\n"
+        default = "" if defaults.get(name) in (None, [], {}) else json.dumps(defaults[name])
+        values, meaning = ", ".join(_values(schemas[name])), meanings.get(name, "")
+        yield DescribedKey(
+            prefix + name, default.replace('"', ""), values, " ".join(meaning.split())
+        )
 
 
 def _docstrings(model: type[BaseModel]) -> Iterator[tuple[str, str]]:

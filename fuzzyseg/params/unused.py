@@ -6,7 +6,7 @@ from typing import Literal
 from fuzzyseg.params import Params
 from fuzzyseg.params.clustering import SegmentParams
 
-Product = Literal["model", "arrays", "files"]
+JobKind = Literal["model", "arrays", "files"]
 FITTING = ("denoise", "features", "normalize", "segment")
 
 _SWEEPING = ("hmrf", "flicm", "smooth")
@@ -50,7 +50,7 @@ _READ_ELSEWHERE = {
 
 def unused_settings(
     params: Params,
-    makes: Product,
+    makes: JobKind,
     model: SegmentParams | None = None,
     applied: Collection[str] = (),
     has_examples: bool = False,

@@ -24,8 +24,8 @@ from fuzzyseg.store.layers import ClassMap, Layer, Store
 log = logging.getLogger("fuzzyseg")
 
 
-def check(params: PostprocessParams, classes: Legend | int | None, grid: Grid) -> None:
-    """Raise now what `postprocess` would raise later, as far as the classes are known.
+def check_clean_up(params: PostprocessParams, classes: Legend | int | None, grid: Grid) -> None:
+    """Raise now what `clean_up` would raise later, as far as the classes are known.
 
     They are the map's legend, or the number of the model's.
     """
@@ -37,7 +37,7 @@ def check(params: PostprocessParams, classes: Legend | int | None, grid: Grid) -
     Corrections.read(params, legend, grid)
 
 
-def postprocess(
+def clean_up(
     raw: ClassMap,
     params: PostprocessParams,
     grid: Grid,

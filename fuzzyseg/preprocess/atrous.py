@@ -15,7 +15,7 @@ from fuzzyseg.kernels.cpu.lanes import LANES, load, splat, store
 from fuzzyseg.kernels.formulas import LN_2, f32, log2
 
 
-class Canvas:
+class FlatPlanes:
     """Planes of one shape, each a single line in which a neighbour lies at a fixed offset.
 
     Taps near the border wrap around to the next row, so results hold only further inside than

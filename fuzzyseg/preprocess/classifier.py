@@ -13,7 +13,7 @@ from fuzzyseg.kernels.cpu.lanes import LANES, load, read, splat, store, write
 from fuzzyseg.kernels.formulas import LN_2, LOG2_E, exp2, f32, log2
 from fuzzyseg.mosaic import Block
 from fuzzyseg.preprocess.atrous import row_starts
-from fuzzyseg.preprocess.descriptors import Descriptors, Rows
+from fuzzyseg.preprocess.descriptors import Descriptors, Matrix
 from fuzzyseg.preprocess.sample import Place
 from fuzzyseg.preprocess.step import Step, check_counts
 
@@ -32,9 +32,9 @@ class Classifier(Step):
     step: Literal["classifier"] = "classifier"
     descriptors: Descriptors
     weights: tuple[PositiveFloat, ...]
-    landmarks: Rows
+    landmarks: Matrix
     """The weighted descriptors of the examples, or of a few hundred of them."""
-    coefficients: Rows
+    coefficients: Matrix
     """(landmark, class)."""
     intercepts: tuple[float, ...]
 

@@ -14,7 +14,7 @@ from fuzzyseg.kernels.coefficients import Scale
 from fuzzyseg.kernels.cpu.pixelwise import scale
 from fuzzyseg.mosaic import Block
 from fuzzyseg.params.clustering import NormalizeParams
-from fuzzyseg.preprocess.atrous import Canvas, row_starts
+from fuzzyseg.preprocess.atrous import FlatPlanes, row_starts
 from fuzzyseg.preprocess.sample import Sample
 from fuzzyseg.preprocess.scaling import Scaling
 
@@ -31,7 +31,7 @@ MEASURED_PIXELS = 20_000
 FLAT_PIECE, VOLUME_PIECE = 288, 64
 """Blocks are described in pieces of at most this side, so that the planes stay in cache."""
 
-Rows = tuple[tuple[float, ...], ...]
+Matrix = tuple[tuple[float, ...], ...]
 
 
 class Group(NamedTuple):
@@ -64,7 +64,7 @@ class Descriptors(BaseModel):
     offsets: tuple[float, ...]
     factors: tuple[float, ...]
     """With `offsets`, they standardise the bands."""
-    components: Rows
+    components: Matrix
     """Minimum noise fractions (Green et al. 1988): rows whose noise has a variance of 1."""
     edge: float = Field(gt=0)
     """The squared step in the components that smoothing takes for an edge."""
@@ -165,7 +165,7 @@ class Descriptors(BaseModel):
         # Equal pieces, since a sliver would take as long as a whole one.
         z, y, x = (math.ceil(size / math.ceil(size / side)) for size in part.shape)
         tiles = Tiles(part.shape, (z, y, x))
-        canvas = Canvas(add_reaches(tiles.tile, reach, reach))
+        canvas = FlatPlanes(add_reaches(tiles.tile, reach, reach))
         # After the descriptors come two sets of components to work in.
         planes = canvas.planes(self.count + 2 * max(len(self.components), self.levels))
         how = self._projection(np.dtype(np.float32) if self.floors else block.values.dtype)
@@ -194,7 +194,7 @@ class Descriptors(BaseModel):
         members = np.arange(count) * runs // count == np.arange(runs)[:, None]
         return members / members.sum(axis=1, keepdims=True)
 
-    def _derive(self, planes: np.ndarray, canvas: Canvas, grid: Grid) -> None:
+    def _derive(self, planes: np.ndarray, canvas: FlatPlanes, grid: Grid) -> None:
         """Fill in the other groups from the bands and the components."""
         bands, components, ratios, within_edges, wide, texture, spare = np.split(planes, self._ends)
         first, second = np.split(spare, 2)

@@ -25,7 +25,7 @@ LANES = 128
 FARTHEST = 1e3
 """Deviations from the mean at which a value is cut off, so that sums stay finite."""
 
-Rows = tuple[tuple[float, ...], ...]
+Matrix = tuple[tuple[float, ...], ...]
 
 
 class GapFiller(BaseModel):
@@ -38,11 +38,11 @@ class GapFiller(BaseModel):
     means: tuple[float, ...]
     scales: tuple[float, ...]
     """Per band, the unit of `loadings` and `noise`."""
-    loadings: Rows
+    loadings: Matrix
     """(band, factor)."""
     noise: tuple[float, ...]
     """Per band, the variance that the factors leave unexplained."""
-    centres: Rows
+    centres: Matrix
     """(part, factor)."""
     shares: tuple[float, ...]
 

@@ -8,7 +8,7 @@ from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.box import Triple, add_reaches
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.mosaic import Mosaic
-from fuzzyseg.params.features import Band, FeatureParams
+from fuzzyseg.params.features import BandReference, FeatureParams
 from fuzzyseg.preprocess.bias import BiasField
 from fuzzyseg.preprocess.clahe import Clahe
 from fuzzyseg.preprocess.features import Derivation, Feature, FeatureStack, fit_in_turn
@@ -21,7 +21,7 @@ from fuzzyseg.preprocess.texture import LocalDeviation, LocalGradient, LocalMean
 from fuzzyseg.preprocess.units import UnitGains
 
 FeatureStep = BiasField | Median | Gaussian | Bilateral | Clahe | FeatureStack
-_FindBand = Callable[[Band], int]
+_FindBand = Callable[[BandReference], int]
 
 
 def margin(params: FeatureParams, grid: Grid) -> Triple:
@@ -102,7 +102,7 @@ def _features(
     )
 
 
-def _band(band: Band, mosaic: Mosaic) -> int:
+def _band(band: BandReference, mosaic: Mosaic) -> int:
     """A band's index. Names are matched in any case, and a product's `B04` finds its `red`."""
     names = [name.casefold() for name in mosaic.band_names]
     wanted = str(band).strip().casefold()

@@ -70,7 +70,7 @@ class Figure(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SettingScores:
     """Of one setting under one noise."""
 
     trials: Sequence[Trial]
@@ -84,7 +84,7 @@ class Outcome:
 @dataclass(frozen=True, eq=False)
 class Entry:
     variant: Variant
-    outcomes: Mapping[Noise, Outcome]
+    outcomes: Mapping[Noise, SettingScores]
 
     def overall(self, measure: str) -> Figure:
         """Each seed's mean over the added noises, or its figure on the scene itself if none."""

@@ -10,7 +10,7 @@ from fuzzyseg.execute.executor import Executor
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.geometry.tiles import Tiles
 from fuzzyseg.params.postprocess import PostprocessParams
-from fuzzyseg.postprocess import postprocess
+from fuzzyseg.postprocess import clean_up
 from fuzzyseg.store.layers import ClassMap, MemoryLayer, MemoryStore
 
 
@@ -38,7 +38,7 @@ class Scene:
 
     def clean_map(self, raw, grid=None, executor=Executor(), **params):  # noqa: B008
         store, grid = MemoryStore(raw.tiles), grid or Grid(self.labels.shape)
-        return postprocess(raw, PostprocessParams(**params), grid, store, store, executor, self)
+        return clean_up(raw, PostprocessParams(**params), grid, store, store, executor, self)
 
     def clean(self, tile=1024, **options):
         return self.clean_map(self.class_map(tile), **options).labels.array

@@ -10,7 +10,7 @@ from fuzzyseg.errors import InputError
 from fuzzyseg.execute.executor import Executor
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.params.postprocess import PostprocessParams
-from fuzzyseg.postprocess import check, postprocess
+from fuzzyseg.postprocess import check_clean_up, clean_up
 from fuzzyseg.store.folders import folder_at
 from fuzzyseg.store.zarr_layers import ZarrStore
 
@@ -164,7 +164,7 @@ def test_rounded_fractions_on_disk_give_the_labels_of_exact_ones(noisy, tmp_path
 
     for settings in (EVERYTHING, {"threshold": 0.31, "min_confidence": 0.47}):
         params = PostprocessParams(**settings)
-        clean = postprocess(stored, params, grid, final, scratch, Executor(2), scene)
+        clean = clean_up(stored, params, grid, final, scratch, Executor(2), scene)
         assert_array_equal(clean.labels[grid.box], scene.clean(**settings))
 
 
@@ -179,4 +179,4 @@ def test_rounded_fractions_on_disk_give_the_labels_of_exact_ones(noisy, tmp_path
 )
 def test_settings_that_do_not_fit_the_map_are_refused_up_front(settings, message):
     with pytest.raises(InputError, match=message):
-        check(PostprocessParams(**settings), 4, Grid(FLAT))
+        check_clean_up(PostprocessParams(**settings), 4, Grid(FLAT))

@@ -14,8 +14,8 @@ from fuzzyseg.execute.executor import Progress, no_progress
 from fuzzyseg.params import Params
 from fuzzyseg.params.loading import with_overrides
 from fuzzyseg.params.unused import unused_settings
-from fuzzyseg.postprocess import check
-from fuzzyseg.report.comparison import Comparison, Entry, Outcome
+from fuzzyseg.postprocess import check_clean_up
+from fuzzyseg.report.comparison import Comparison, Entry, SettingScores
 from fuzzyseg.report.comparison_page import comparison_page
 from fuzzyseg.report.gallery import Gallery
 from fuzzyseg.report.page import params_yaml
@@ -70,7 +70,7 @@ def _entries(
     variants = request.variants(_with_class_count(request, base))
     notes.is_muted = False
     for variant in variants:
-        check(variant.params.postprocess, None, base.mosaic.grid)
+        check_clean_up(variant.params.postprocess, None, base.mosaic.grid)
     done, total = 0, len(variants) * (len(request.noises) + 1)
     for variant in variants:
         params, outcomes, notes.setting = variant.params, {}, variant.name
@@ -86,7 +86,7 @@ def _entries(
             for noise, trials, drawn in run_trials(request, scene, params, levels):
                 shown = drawn.labeller.mosaic, drawn.final, drawn.fit.model.legend
                 picture = gallery.draw(noise, *shown, scene.truth, params.evaluate.matching)
-                outcomes[noise] = Outcome(trials, picture)
+                outcomes[noise] = SettingScores(trials, picture)
                 progress("Comparing", done := done + 1, total)
         except InputError as error:
             raise InputError(f"With {variant.name}: {error}") from error

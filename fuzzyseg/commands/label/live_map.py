@@ -14,7 +14,7 @@ from fuzzyseg.geometry.georeference import subgrid
 from fuzzyseg.geometry.tiles import Tiles
 from fuzzyseg.labelling.labeller import Labeller
 from fuzzyseg.params.postprocess import PostprocessParams
-from fuzzyseg.postprocess import postprocess
+from fuzzyseg.postprocess import clean_up
 from fuzzyseg.postprocess.local import halo_of
 from fuzzyseg.store.checkpoint import SceneFit
 from fuzzyseg.store.layers import ClassMap, MemoryLayer, MemoryStore
@@ -50,7 +50,7 @@ class LiveMap:
         window = Box(*map(slice, start, stop))
         tile, tiles = self.labeller.label(window, False), Tiles(window.shape, window.shape)
         layers = MemoryLayer(tile.labels), MemoryLayer(tile.confidence)
-        clean = postprocess(
+        clean = clean_up(
             ClassMap(tiles, self.model.classes, *layers),
             self.params,
             subgrid(self.grid, window),

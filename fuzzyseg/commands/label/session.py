@@ -27,7 +27,7 @@ from fuzzyseg.execute.executor import Executor, Progress, no_progress
 from fuzzyseg.execute.planning import count_workers
 from fuzzyseg.geometry.box import Box, Triple
 from fuzzyseg.params.unused import unused_settings
-from fuzzyseg.postprocess import check
+from fuzzyseg.postprocess import check_clean_up
 
 QUESTION_LISTS = 1, 6, 32, 256
 KEPT_MAPS = 4
@@ -64,7 +64,7 @@ class Session:
         source, workers = request.open_mosaic(), count_workers(request.resources)
         self.mosaic, self.grid = CachedMosaic(source), source.grid
         self.context = Context(request.resources, Executor(workers))
-        check(self.params.postprocess, None, self.grid)
+        check_clean_up(self.params.postprocess, None, self.grid)
         self.editor = Editor(locations, self.grid, self.params)
         self._training = start_training([source], self.params, Executor(workers, progress))
         self.pictures = Pictures(self.mosaic, self._training.bands.places, self._training.raw)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fuzzyseg.chain.provenance import files_of
+from fuzzyseg.chain.provenance import with_companions
 from fuzzyseg.commands.project.params_file import with_values
 from fuzzyseg.commands.project.stock import DVC_CONFIG, PARAMS
 from fuzzyseg.errors import InputError
@@ -78,7 +78,7 @@ def _copied(location: str, folder: Path, files: dict[str, bytes]) -> str:
     if is_url(location):
         return location
     file, bar, selection = location.partition("|")
-    paths = [Path(each) for each in files_of(Path(file).expanduser())]
+    paths = [Path(each) for each in with_companions(Path(file).expanduser())]
     if not paths[0].exists():
         raise InputError(f"{file} does not exist. Check the path.")
     is_small = paths[0].is_file() and sum(p.stat().st_size for p in paths) <= MOST_COPIED_BYTES

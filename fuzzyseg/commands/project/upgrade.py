@@ -33,7 +33,7 @@ LINKS = "data/links"
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     name: str
     content: bytes | None
     """None deletes the file."""
@@ -68,7 +68,7 @@ def upgrade_project(folder: Path) -> list[str]:
     return notes
 
 
-def _changes(git: Git, earlier: Manifest, stock: dict[str, bytes]) -> Iterator[Change]:
+def _changes(git: Git, earlier: Manifest, stock: dict[str, bytes]) -> Iterator[FileChange]:
     """The manifest comes last, so that an upgrade that was cut off can be run again."""
     pipeline = b""
     for name, new in stock.items():
@@ -78,7 +78,7 @@ def _changes(git: Git, earlier: Manifest, stock: dict[str, bytes]) -> Iterator[C
         if name == MANIFEST:
             yield from _retired(git.folder, earlier, stock, pipeline)
         if not path.exists():
-            change: Change | None = Change(name, new, "added")
+            change: FileChange | None = FileChange(name, new, "added")
         elif name == PARAMS:
             change = _params_change(path, earlier, new)
         else:
@@ -89,19 +89,21 @@ def _changes(git: Git, earlier: Manifest, stock: dict[str, bytes]) -> Iterator[C
             yield change
 
 
-def _file_change(git: Git, name: str, earlier: list[str], new: bytes) -> Change | None:
+def _file_change(git: Git, name: str, earlier: list[str], new: bytes) -> FileChange | None:
     own = with_lf((git.folder / name).read_bytes())
     if own == new:
         return None
     if name == MANIFEST or blob_id(own) in earlier:
-        return Change(name, new, "refreshed")
+        return FileChange(name, new, "refreshed")
     if blob_id(new) in earlier[:1]:
         return None
     if (merged := _merged(git, own, earlier, new)) is not None:
-        return Change(name, merged, "refreshed, with your edits in it") if merged != own else None
+        return (
+            FileChange(name, merged, "refreshed, with your edits in it") if merged != own else None
+        )
     if name in SETTINGS:
         return None
-    return Change(name, new, "replaced", keeps_a_copy=True)
+    return FileChange(name, new, "replaced", keeps_a_copy=True)
 
 
 def _merged(git: Git, own: bytes, earlier: list[str], new: bytes) -> bytes | None:
@@ -122,7 +124,7 @@ def _merged(git: Git, own: bytes, earlier: list[str], new: bytes) -> bytes | Non
     return None
 
 
-def _params_change(path: Path, earlier: Manifest, new: bytes) -> Change | None:
+def _params_change(path: Path, earlier: Manifest, new: bytes) -> FileChange | None:
     read_yaml(path)  # Refuses what is not YAML.
     own = path.read_bytes()
     mark = codecs.BOM_UTF8 if own.startswith(codecs.BOM_UTF8) else b""
@@ -132,22 +134,22 @@ def _params_change(path: Path, earlier: Manifest, new: bytes) -> Change | None:
         raise InputError(f"{path} is not in UTF-8. Save it as that, and upgrade again.") from None
     text, changes = upgrade_params(text, earlier.params, new.decode())
     content = mark + (text.replace("\n", "\r\n") if b"\r\n" in own else text).encode()
-    return Change(PARAMS, content, "; ".join(changes)) if changes else None
+    return FileChange(PARAMS, content, "; ".join(changes)) if changes else None
 
 
 def _retired(
     folder: Path, earlier: Manifest, stock: dict[str, bytes], pipeline: bytes
-) -> Iterator[Change]:
+) -> Iterator[FileChange]:
     """Files that this release has dropped, unless they are edited or a stage still uses them."""
     for name, blobs in earlier.files.items():
         path, is_used = folder / name, f" {name} ".encode() in pipeline
         if name in stock or is_used or not path.is_file():
             continue
         if blob_id(with_lf(path.read_bytes())) in blobs:
-            yield Change(name, None, "removed")
+            yield FileChange(name, None, "removed")
 
 
-def _apply(change: Change, folder: Path) -> str:
+def _apply(change: FileChange, folder: Path) -> str:
     path, note = folder / change.name, change.note
     if change.keeps_a_copy:
         copy = shutil.copy(path, unused_name(path, "yours"))

@@ -18,7 +18,7 @@ class Written(BaseModel):
     hash: str | None
 
 
-def describe(folder: Folder, names: list[str], hashes: ContentHashes) -> dict[str, Written]:
+def sizes_and_hashes(folder: Folder, names: list[str], hashes: ContentHashes) -> dict[str, Written]:
     """Nothing for a bucket, whose objects are whole or absent."""
     if not isinstance(folder, DiskFolder):
         return {}
@@ -38,7 +38,7 @@ def find_damaged(folder: Folder, written: dict[str, Written], hashes: ContentHas
         leeway = name.endswith(".gpkg")
         return now.hash != written[name].hash and now.size + leeway <= written[name].size
 
-    found = describe(folder, list(written), hashes)
+    found = sizes_and_hashes(folder, list(written), hashes)
     return [name for name, now in found.items() if is_damaged(name, now)]
 
 

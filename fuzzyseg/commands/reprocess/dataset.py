@@ -14,7 +14,7 @@ from fuzzyseg.chain.merging import check_merges
 from fuzzyseg.chain.named_files import ALL, BEFORE_LABELLING, MODELS, hash_files, named_files
 from fuzzyseg.chain.request import Request, open_for_refit
 from fuzzyseg.chain.run import run
-from fuzzyseg.commands.reprocess.damage import describe, is_cut_short, set_aside
+from fuzzyseg.commands.reprocess.damage import is_cut_short, set_aside, sizes_and_hashes
 from fuzzyseg.commands.reprocess.dates import date_in, date_of
 from fuzzyseg.commands.reprocess.grouping import grouped
 from fuzzyseg.commands.reprocess.model_files import EARLIER_MODEL, STATE, ModelFiles
@@ -158,7 +158,7 @@ class Dataset:
             )
         )
         record.inputs, record.outputs = inputs, outputs_in(folder)
-        record.written = describe(folder, [*record.outputs, RESULT], self.hashes)
+        record.written = sizes_and_hashes(folder, [*record.outputs, RESULT], self.hashes)
         record.date = scene.date if scene.members else date_of(scene.entry, mosaic)
         record.footprint = footprint_of(mosaic.grid, is_dated=bool(record.date))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from fuzzyseg.chain.provenance import files_of
+from fuzzyseg.chain.provenance import with_companions
 from fuzzyseg.commands.reprocess.records import SceneRecord
 from fuzzyseg.commands.reprocess.scenes import Scene
 from fuzzyseg.io.locations import with_slashes
@@ -37,7 +37,7 @@ def has_same_inputs(scene: Scene, record: SceneRecord, hashes: ContentHashes) ->
 
 def sources_elsewhere(scene: Scene, sources: Iterable[str], params: InputParams) -> list[str]:
     """Those outside the scene's own file or folder, such as the files behind a VRT."""
-    polygons = files_of(params.area) + files_of(params.mask)
+    polygons = with_companions(params.area) + with_companions(params.mask)
     others = (with_slashes(source) for source in sources if source not in polygons)
     inside = tuple(f"{part.location}/" for part in scene.parts)
     return [_relative(other, scene.root) for other in others if not other.startswith(inside)]

@@ -23,7 +23,7 @@ FRINGE = (6, 24, 40)
 
 
 @dataclass(frozen=True)
-class Evidence:
+class FillEvidence:
     """What the windows show of one candidate. All arrays are (…, window, y, x)."""
 
     fill: Fill
@@ -41,7 +41,9 @@ class Evidence:
     """From the candidate, in stored units, as a mean over the bands."""
 
     @classmethod
-    def of(cls, fill: Fill, block: Block, sentinels: Sentinels, known: list[Fill]) -> "Evidence":
+    def of(
+        cls, fill: Fill, block: Block, sentinels: Sentinels, known: list[Fill]
+    ) -> "FillEvidence":
         bands = np.unique(np.linspace(0, len(block.values) - 1, MOST_BANDS, dtype=int)).tolist()
         numbers = np.array([sentinels.stored(block.values[band], band) for band in bands])
         equal = fill.holds(block, sentinels)

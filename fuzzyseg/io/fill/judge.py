@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fuzzyseg.io.fill.evidence import FRINGE, Evidence
+from fuzzyseg.io.fill.evidence import FRINGE, FillEvidence
 from fuzzyseg.io.fill.rule import Fill
 from fuzzyseg.io.fill.sentinels import (
     BELOW_AIR,
@@ -116,14 +116,14 @@ def _judged(
     if sentinels.is_air(number) or (number in sentinels.declared and not is_declared):
         return None
     if is_declared:
-        return replace(fill, fringe=Evidence.of(fill, windows.block, sentinels, known).fringe())
+        return replace(fill, fringe=FillEvidence.of(fill, windows.block, sentinels, known).fringe())
     blank = is_blank(windows.block)
     if not blank.any():
         return _unseen(fill, windows.block, sentinels, known)
     if np.count_nonzero(in_runs(blank)) < 0.2 * np.count_nonzero(blank):
         return None  # It is impulse noise, or noise that was clipped.
     windows = windows.with_borders(mosaic, is_blank)
-    evidence = Evidence.of(fill, windows.block, sentinels, known)
+    evidence = FillEvidence.of(fill, windows.block, sentinels, known)
     if not evidence.data.any():
         # A whole tile of sea is as blank as one beyond the footprint, unless it has colours.
         is_rare_white = number in WHITES and number not in BRIGHTEST
@@ -146,13 +146,15 @@ def _unseen(fill: Fill, block: Block, sentinels: Sentinels, known: list[Fill]) -
     if fill.fringe or fill.number not in UNSEEN:
         return None
     thinned = block.rearranged(lambda part: part[..., ::16, :])
-    evidence = Evidence.of(fill, thinned, sentinels, known)
+    evidence = FillEvidence.of(fill, thinned, sentinels, known)
     return (
         fill if evidence.data.any() and evidence.is_remote() and evidence.could_be_fill() else None
     )
 
 
-def _with_extent(fill: Fill, mosaic: Mosaic, windows: Windows, evidence: Evidence) -> Fill | None:
+def _with_extent(
+    fill: Fill, mosaic: Mosaic, windows: Windows, evidence: FillEvidence
+) -> Fill | None:
     """Which of a candidate's areas are fill, going by the borders of its margin and of the rest."""
     sentinels, is_white = evidence.sentinels, evidence.is_white()
     area, hidden = evidence.area, ~windows.block.has_data

@@ -15,7 +15,7 @@ from fuzzyseg.geometry.box import Box
 from fuzzyseg.io.chunked import previewing
 from fuzzyseg.io.decode import StoredMosaic
 from fuzzyseg.io.locations import file_name
-from fuzzyseg.io.mosaic.overlaps import Step, measure_step
+from fuzzyseg.io.mosaic.overlaps import BrightnessStep, measure_step
 from fuzzyseg.io.mosaic.placement import may_overlap, on_one_grid
 from fuzzyseg.io.mosaic.views import View, files_of
 from fuzzyseg.io.optical import NOT_LIGHT
@@ -116,10 +116,12 @@ def _picture_bands(part: Mosaic) -> set[int]:
     }
 
 
-def _measure(placed: Sequence[Mosaic], places: Sequence[Box], bands: list[int]) -> dict[Pair, Step]:
+def _measure(
+    placed: Sequence[Mosaic], places: Sequence[Box], bands: list[int]
+) -> dict[Pair, BrightnessStep]:
     """The steps that could be measured. Few are read if those that join all the files agree."""
 
-    def measure(pair: Pair) -> Step | None:
+    def measure(pair: Pair) -> BrightnessStep | None:
         first, second = pair
         with previewing():
             return measure_step(placed[first], places[first], placed[second], places[second], bands)
@@ -159,7 +161,7 @@ def _overlapping(places: Sequence[Box]) -> tuple[list[Pair], list[Pair]]:
 
 
 def fit_corrections(
-    steps: dict[Pair, Step], places: Sequence[Box]
+    steps: dict[Pair, BrightnessStep], places: Sequence[Box]
 ) -> tuple[np.ndarray, np.ndarray]:
     """(file, band) gains and offsets that best remove the steps.
 

@@ -31,7 +31,7 @@ MOST_HAZE = 2.0
 
 
 @dataclass(frozen=True)
-class Step:
+class BrightnessStep:
     """Per band, `second - second_mean = gain * (first - first_mean)` on unchanged ground."""
 
     gain: np.ndarray
@@ -43,7 +43,7 @@ class Step:
 
 def measure_step(
     first: Mosaic, first_place: Box, second: Mosaic, second_place: Box, bands: list[int]
-) -> Step | None:
+) -> BrightnessStep | None:
     """For mosaics at places that overlap. None if they share too little data, or unlike ground."""
     overlap = first_place.overlap(second_place) or first_place
     found = []
@@ -55,7 +55,7 @@ def measure_step(
             continue
         if _are_copies(ours, theirs, usable):
             ones = np.ones(len(bands))
-            return Step(ones, ones, ones, int(usable.sum()), is_negligible=True)
+            return BrightnessStep(ones, ones, ones, int(usable.sum()), is_negligible=True)
         found.append((np.stack([ours.values[bands], theirs.values[bands]]), usable))
         if len(found) == WINDOWS:
             break
@@ -70,7 +70,7 @@ def measure_step(
     return None
 
 
-def fit_step(first: np.ndarray, second: np.ndarray) -> Step | None:
+def fit_step(first: np.ndarray, second: np.ndarray) -> BrightnessStep | None:
     """From (band, cell) means, by least trimmed squares. A gain is preferred to gain and offset."""
     level = np.abs(first).mean(axis=1) + np.abs(second).mean(axis=1)
     if not level.all():
@@ -91,7 +91,7 @@ def fit_step(first: np.ndarray, second: np.ndarray) -> Step | None:
     first_mean, second_mean = first.mean(axis=1), second.mean(axis=1)
     jump = gain[:, None] * _centred(first) + second_mean[:, None] - first
     is_negligible = _size(jump, second) < max(LEAST_STEP, scatter / 2)
-    return Step(gain, first_mean, second_mean, len(kept), bool(is_negligible))
+    return BrightnessStep(gain, first_mean, second_mean, len(kept), bool(is_negligible))
 
 
 def _starting_errors(first: np.ndarray, second: np.ndarray, level: np.ndarray) -> np.ndarray:

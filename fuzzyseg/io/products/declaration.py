@@ -58,7 +58,7 @@ class Calibration:
 
 
 @dataclass(frozen=True)
-class Layer:
+class LayerFile:
     """One image file of an acquisition, and what a STAC asset says of its bands."""
 
     file: ProductFile
@@ -68,7 +68,7 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class Naming:
+class NamePattern:
     """One way in which a product's files are named.
 
     The pattern is searched for in a file's whole path, in any case. Its groups are:
@@ -80,7 +80,7 @@ class Naming:
     """
 
     pattern: str
-    confirms: Callable[[Mapping[str, Layer]], bool] = bool
+    confirms: Callable[[Mapping[str, LayerFile]], bool] = bool
     """Whether the layers found are this product, for names that do not settle it."""
 
     @cached_property
@@ -91,7 +91,7 @@ class Naming:
 @dataclass(frozen=True, eq=False)
 class Product:
     title: str
-    namings: tuple[Naming, ...]
+    namings: tuple[NamePattern, ...]
     bands: tuple[ProductBand, ...]
     calibration: Callable[["Acquisition", ProductBand, StoredMosaic], Calibration]
     """Given the band's open file."""
@@ -127,7 +127,7 @@ class Acquisition:
     name: str
     product: Product
     date: datetime.date | None
-    layers: Mapping[str, Layer]
+    layers: Mapping[str, LayerFile]
     """By the `layer_key` of each layer's name."""
     side_files: tuple[ProductFile, ...] = ()
     """Its metadata."""
@@ -147,7 +147,7 @@ class Acquisition:
         files = (*(layer.file for layer in self.layers.values()), *self.side_files)
         return tuple(dict.fromkeys(file.location for file in files))
 
-    def layer_of(self, band: ProductBand) -> Layer | None:
+    def layer_of(self, band: ProductBand) -> LayerFile | None:
         own = self.layers.get(layer_key(band.layer or band.own_name))
         return own or self.layers.get(layer_key(band.name))
 

@@ -7,7 +7,7 @@ from fuzzyseg.io.products.declaration import (
     IMAGE,
     Acquisition,
     Calibration,
-    Naming,
+    NamePattern,
     Product,
     ProductBand,
     bands,
@@ -38,7 +38,10 @@ def _hls(sensor: str, its_bands: tuple[ProductBand, ...]) -> Product:
     subset = rf"(?P<root>HLS{sensor}\.\d{{3}}_){_LAYER}_(?P<stem>doy(?P<date>\d{{7}})[^/]*)"
     return Product(
         f"HLS {sensor}",
-        (Naming(rf"(?P<root>{granule})\.{_LAYER}{EDITED}{IMAGE}"), Naming(subset + IMAGE)),
+        (
+            NamePattern(rf"(?P<root>{granule})\.{_LAYER}{EDITED}{IMAGE}"),
+            NamePattern(subset + IMAGE),
+        ),
         its_bands,
         _calibration,
         fill=(-9999,),

@@ -10,7 +10,7 @@ from fuzzyseg.io.products.declaration import (
     IMAGE,
     Acquisition,
     Calibration,
-    Naming,
+    NamePattern,
     Product,
     ProductBand,
     bands,
@@ -78,7 +78,7 @@ def _landsat(title: str, sensor: str, level: int, *specifications: str) -> Produ
     )
     return Product(
         f"Landsat {title} Level-{level}",
-        (Naming(rf"{root}{_LAYER}{EDITED}{IMAGE}"),),
+        (NamePattern(rf"{root}{_LAYER}{EDITED}{IMAGE}"),),
         bands(*specifications, others=_OTHERS),
         _surface if level == 2 else _top_of_atmosphere,
         # Fill, dilated cloud, cirrus, cloud and shadow.

@@ -11,8 +11,8 @@ from fuzzyseg.io.products.declaration import (
     IMAGE,
     Acquisition,
     Calibration,
-    Layer,
-    Naming,
+    LayerFile,
+    NamePattern,
     Product,
     ProductBand,
 )
@@ -50,12 +50,12 @@ def _clear_or_snow(stored: np.ndarray) -> np.ndarray:
     return (stored == 1).any(axis=0)
 
 
-def _has_bands(count: int, layer: str, layers: Mapping[str, Layer]) -> bool:
+def _has_bands(count: int, layer: str, layers: Mapping[str, LayerFile]) -> bool:
     """Only the file tells how many bands a composite has."""
     return layer in layers and len(open_image(layers[layer].file).bands) == count
 
 
-def _is_composite(count: int, layers: Mapping[str, Layer]) -> bool:
+def _is_composite(count: int, layers: Mapping[str, LayerFile]) -> bool:
     """Without its mask, `composite.tif` could be anything."""
     return "udm2" in layers and _has_bands(count, "composite", layers)
 
@@ -64,13 +64,13 @@ def _planetscope(names: tuple[str, ...], layer: str) -> Product:
     count, is_surface = len(names), layer != "Analytic"
     if layer == "composite":
         image = rf"(?P<root>/[^/]*)(?=composite)(?:composite_)?(?P<layer>composite|udm2){_TOOLS}"
-        naming = Naming(image + IMAGE, partial(_is_composite, count))
-        namings: tuple[Naming, ...] = (naming,)
+        naming = NamePattern(image + IMAGE, partial(_is_composite, count))
+        namings: tuple[NamePattern, ...] = (naming,)
     else:
         image = r"(?:AnalyticMS_|BGRN_)?" if is_surface else r"(?:BGRN_)?"
         image += rf"(?P<layer>{layer}|udm2)(?:MS)?{_TOOLS}{EDITED}{IMAGE}"
         confirms = partial(_has_bands, count, layer.lower())
-        namings = tuple(Naming(root + image, confirms) for root in (_SCENE, _ORTHO_TILE))
+        namings = tuple(NamePattern(root + image, confirms) for root in (_SCENE, _ORTHO_TILE))
     return Product(
         "PlanetScope" if is_surface else "PlanetScope top of atmosphere",
         namings,

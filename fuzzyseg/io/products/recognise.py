@@ -8,7 +8,14 @@ from dataclasses import dataclass, replace
 
 from fuzzyseg.io.dates import DAY_FORMS, date_in
 from fuzzyseg.io.listing import PRODUCT_HINT
-from fuzzyseg.io.products.declaration import IMAGE, Acquisition, Layer, Naming, Product, layer_key
+from fuzzyseg.io.products.declaration import (
+    IMAGE,
+    Acquisition,
+    LayerFile,
+    NamePattern,
+    Product,
+    layer_key,
+)
 from fuzzyseg.io.products.files import ProductFile
 from fuzzyseg.io.products.known import PRODUCTS
 
@@ -20,7 +27,7 @@ class Match:
     """What a naming reads in a file's path."""
 
     file: ProductFile
-    naming: Naming
+    naming: NamePattern
     found: re.Match[str]
 
     def __getitem__(self, group: str) -> str:
@@ -61,7 +68,7 @@ def recognise(files: Sequence[ProductFile], chosen: Collection[ProductFile]) -> 
         for matches in _groups(free, product):
             # A band may come at several resolutions.
             matches.sort(key=lambda each: -int(each["metres"] or 0))
-            layers = {layer_key(each["layer"]): Layer(each.file) for each in matches}
+            layers = {layer_key(each["layer"]): LayerFile(each.file) for each in matches}
             first = next((each for each in matches if each["date"]), matches[0])
             if not any(m.file in chosen for m in matches) or not first.naming.confirms(layers):
                 continue
@@ -118,7 +125,7 @@ def _acquisition(
         name.removesuffix(".SAFE") + first["edit"],
         product,
         next(filter(None, (date_in([text], DAY_FORMS) for text in texts)), None),
-        {layer_key(each["layer"]): Layer(each.file) for each in matches},
+        {layer_key(each["layer"]): LayerFile(each.file) for each in matches},
         tuple(file for file in beside if is_metadata(file.path, len(first.root))),
         first["place"].upper(),
         first["version"],

@@ -13,8 +13,8 @@ from fuzzyseg.io.products.declaration import (
     IMAGE,
     Acquisition,
     Calibration,
-    Layer,
-    Naming,
+    LayerFile,
+    NamePattern,
     Product,
     ProductBand,
     bands,
@@ -83,13 +83,13 @@ def _corrected(acquisition: Acquisition, band: ProductBand, image: StoredMosaic)
     return Calibration("decibels", scale, offset, decibels=20 if is_amplitude else 10)
 
 
-def _is_pair_of_powers(layers: Mapping[str, Layer]) -> bool:
+def _is_pair_of_powers(layers: Mapping[str, LayerFile]) -> bool:
     """Two letters alone could also number a tile."""
     is_pair = {"vv", "vh"} <= set(layers) or {"hh", "hv"} <= set(layers)
     return is_pair and _has_one_band(layers)
 
 
-def _has_one_band(layers: Mapping[str, Layer]) -> bool:
+def _has_one_band(layers: Mapping[str, LayerFile]) -> bool:
     """`S1A_VV_VH.tif` holds both."""
     image = open_image(next(iter(layers.values())).file)
     return len(image.bands) == 1 and image.stored_dtype.kind != "c"
@@ -98,8 +98,10 @@ def _has_one_band(layers: Mapping[str, Layer]) -> bool:
 SENTINEL1_GRD = Product(
     "Sentinel-1 GRD",
     (
-        Naming(rf"(?P<root>/)measurement/s1[a-d]-\w\w-grd-{_LAYER}-(?P<date>\d{{8}})t[^/]*{IMAGE}"),
-        Naming(
+        NamePattern(
+            rf"(?P<root>/)measurement/s1[a-d]-\w\w-grd-{_LAYER}-(?P<date>\d{{8}})t[^/]*{IMAGE}"
+        ),
+        NamePattern(
             rf"_GRD\w_\w{{4}}_(?P<date>\d{{8}})T[^/]*(?P<root>/)measurement/\w\w-{_LAYER}{IMAGE}"
         ),
     ),
@@ -113,7 +115,7 @@ SENTINEL1_GRD = Product(
 OPERA_RTC = Product(
     "Sentinel-1 RTC (OPERA)",
     (
-        Naming(
+        NamePattern(
             r"(?P<root>OPERA_L2_RTC-S1_(?P<place>T[\w-]{14})_(?P<date>\d{8})T\d{6}Z_"
             rf"(?P<version>\w{{16}})_S1[A-D]_\d+_v[\d.]+)_(?P<layer>[HV]{{2}}|mask){EDITED}{IMAGE}"
         ),
@@ -128,12 +130,12 @@ OPERA_RTC = Product(
 SENTINEL1_RTC = Product(
     "Sentinel-1 RTC",
     (
-        Naming(rf"_(?P<date>\d{{8}})T[^/]*(?P<root>/)measurement/\w\w-{_LAYER}\.rtc{IMAGE}"),
-        Naming(
+        NamePattern(rf"_(?P<date>\d{{8}})T[^/]*(?P<root>/)measurement/\w\w-{_LAYER}\.rtc{IMAGE}"),
+        NamePattern(
             rf"/(?P<root>S1[A-D]?[_-][^/]*?)[_.-](?P<layer>[HV]{{2}}|ls_map){EDITED}{IMAGE}",
             _has_one_band,
         ),
-        Naming(
+        NamePattern(
             rf"/S1[A-D]_[^/]*(?P<root>/)(?P<stem>[^/]*[_.-])?{_LAYER}(?:\.rtc)?{IMAGE}",
             _has_one_band,
         ),
@@ -148,7 +150,7 @@ SENTINEL1_RTC = Product(
 )
 OTHER_RADAR = Product(
     "radar backscatter",
-    (Naming(rf"(?P<root>/)(?P<stem>[^/]*[_.-])?{_LAYER}{EDITED}{IMAGE}", _is_pair_of_powers),),
+    (NamePattern(rf"(?P<root>/)(?P<stem>[^/]*[_.-])?{_LAYER}{EDITED}{IMAGE}", _is_pair_of_powers),),
     BANDS,
     _corrected,
     fill=RTC_FILL,

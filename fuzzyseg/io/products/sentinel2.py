@@ -13,8 +13,8 @@ from fuzzyseg.io.products.declaration import (
     IMAGE,
     Acquisition,
     Calibration,
-    Layer,
-    Naming,
+    LayerFile,
+    NamePattern,
     Product,
     ProductBand,
     bands,
@@ -54,30 +54,30 @@ _CLOUD_POLYGONS = r"MSK_CLOUDS_B00\.gml$"
 _MAIN_FILE = r"(?P<root>/)(?:MTD_MSIL(?:1C|2A)\.xml|manifest\.safe)$"
 
 
-def _cloud_folder(level: str) -> Naming:
+def _cloud_folder(level: str) -> NamePattern:
     """As Earth Search names them: `S2B_33TVK_20230701_0_L2A/B04.tif`."""
-    return Naming(
+    return NamePattern(
         rf"/S2[A-D]_T?(?P<place>{_TILE})_(?P<date>\d{{8}})[^/]*_{level}(?P<root>[/_]){_BY_SIZE}"
         rf"{_ANY_LAYER}{IMAGE}"
     )
 
 
-def _product_folder(level: str) -> Naming:
+def _product_folder(level: str) -> NamePattern:
     """Bare bands in a folder that has kept the product's name."""
     name = rf"_MSI{level}_(?P<date>\d{{8}})T[^/]*_T(?P<place>{_TILE})[^/]*"
-    return Naming(name + _UNNAMED)
+    return NamePattern(name + _UNNAMED)
 
 
-def _has_layer_of_its_own(layers: Mapping[str, Layer]) -> bool:
+def _has_layer_of_its_own(layers: Mapping[str, LayerFile]) -> bool:
     """Other satellites have a B04 too."""
     return len(layers) > 1 and ("scl" in layers or "b8a" in layers)
 
 
-def _lacks_scl(layers: Mapping[str, Layer]) -> bool:
+def _lacks_scl(layers: Mapping[str, LayerFile]) -> bool:
     return "scl" not in layers
 
 
-def _has_cirrus_band(layers: Mapping[str, Layer]) -> bool:
+def _has_cirrus_band(layers: Mapping[str, LayerFile]) -> bool:
     """Level-2A drops it."""
     return {"b8a", "b10"} <= set(layers) and "scl" not in layers
 
@@ -168,11 +168,11 @@ def carries_offset(darkest: float, date: datetime.date | None) -> bool:
 SENTINEL2_L2A = Product(
     "Sentinel-2 L2A",
     (
-        Naming(rf"{_SAFE}IMG_DATA/(?:R\d0m/)?{_STEM.replace('P<stem>', ':')}{_METRES}{IMAGE}"),
-        Naming(rf"(?P<root>/)(?:R\d0m/)?{_STEM}{_METRES}{EDITED}{IMAGE}"),
+        NamePattern(rf"{_SAFE}IMG_DATA/(?:R\d0m/)?{_STEM.replace('P<stem>', ':')}{_METRES}{IMAGE}"),
+        NamePattern(rf"(?P<root>/)(?:R\d0m/)?{_STEM}{_METRES}{EDITED}{IMAGE}"),
         _cloud_folder("L2A"),
         _product_folder("L2A"),
-        Naming(_UNNAMED, _has_layer_of_its_own),
+        NamePattern(_UNNAMED, _has_layer_of_its_own),
     ),
     BANDS,
     _calibration,
@@ -186,12 +186,12 @@ SENTINEL2_L2A = Product(
 SENTINEL2_L1C = Product(
     "Sentinel-2 L1C",
     (
-        Naming(rf"{_SAFE}IMG_DATA/{_STEM.replace('P<stem>', ':')}{IMAGE}"),
-        Naming(rf"{_SAFE}QI_DATA/(?P<layer>MSK_CLASSI)_B00{IMAGE}"),
-        Naming(rf"(?P<root>/){_STEM}(?!_\d0m){EDITED}{IMAGE}", _lacks_scl),
+        NamePattern(rf"{_SAFE}IMG_DATA/{_STEM.replace('P<stem>', ':')}{IMAGE}"),
+        NamePattern(rf"{_SAFE}QI_DATA/(?P<layer>MSK_CLASSI)_B00{IMAGE}"),
+        NamePattern(rf"(?P<root>/){_STEM}(?!_\d0m){EDITED}{IMAGE}", _lacks_scl),
         _cloud_folder("L1C"),
         _product_folder("L1C"),
-        Naming(_UNNAMED, _has_cirrus_band),
+        NamePattern(_UNNAMED, _has_cirrus_band),
     ),
     BANDS,
     _calibration,

@@ -21,7 +21,7 @@ MOST_ITEMS = 5000
 MOST_TRIED = 20
 """JSON files in a folder that may turn out not to be STAC before the search for it ends."""
 
-Document = dict[str, Any]
+StacDocument = dict[str, Any]
 
 
 def may_be_a_document(location: str) -> bool:
@@ -39,7 +39,7 @@ def acquisitions_in(
 
     Unless they are `needed`, local files that are no valid JSON are passed over.
     """
-    items: list[tuple[Document, str]] = []
+    items: list[tuple[StacDocument, str]] = []
     for location in locations:
         if (document := _load(location, needed)) is not None:
             items += _items(document, location, params)
@@ -73,7 +73,7 @@ def acquisitions_among(
 
     Beside images, items count only if they describe these very files, as a known product or masked.
     """
-    items: list[tuple[Document, str]] = []
+    items: list[tuple[StacDocument, str]] = []
     misses = 0
     for file in files:
         if misses < MOST_TRIED and file.name.lower().endswith((".json", ".geojson")):
@@ -101,7 +101,7 @@ def _may_be_an_item(location: str) -> bool:
     return False
 
 
-def _load(location: str, needed: bool) -> Document | None:
+def _load(location: str, needed: bool) -> StacDocument | None:
     """None if it is not STAC."""
     is_named_so = ProductFile(location).name.lower().endswith("json")
     if location.lower().startswith("http"):
@@ -118,7 +118,7 @@ def _load(location: str, needed: bool) -> Document | None:
         raise InputError(f"{location} is truncated, or is not JSON ({error}).") from None
 
 
-def _if_stac(document: Any, may_be_empty: bool = False) -> Document | None:
+def _if_stac(document: Any, may_be_empty: bool = False) -> StacDocument | None:
     if isinstance(document, list):
         document = {"type": "FeatureCollection", "features": document}
     if not isinstance(document, dict):
@@ -130,7 +130,9 @@ def _if_stac(document: Any, may_be_empty: bool = False) -> Document | None:
     return document if "stac_version" in document or "assets" in document else None
 
 
-def _items(document: Document, location: str, params: InputParams) -> list[tuple[Document, str]]:
+def _items(
+    document: StacDocument, location: str, params: InputParams
+) -> list[tuple[StacDocument, str]]:
     """Each with the address that its relative links start from."""
     if location.lower().startswith("http"):
         from fuzzyseg.io.products.stac_api import search
@@ -150,8 +152,8 @@ def _items(document: Document, location: str, params: InputParams) -> list[tuple
 
 
 def _catalogued(
-    document: Document, location: str, params: InputParams
-) -> Iterator[tuple[Document, str]]:
+    document: StacDocument, location: str, params: InputParams
+) -> Iterator[tuple[StacDocument, str]]:
     """The items of a static catalogue, without the collections that hold none of those wanted."""
     from pystac.utils import make_absolute_href
 
@@ -170,7 +172,7 @@ def _catalogued(
                         waiting.append((below, href))
 
 
-def _may_hold_wanted_items(document: Document, params: InputParams) -> bool:
+def _may_hold_wanted_items(document: StacDocument, params: InputParams) -> bool:
     if document.get("type") != "Collection":
         return True
     if params.collection and document.get("id") != params.collection:

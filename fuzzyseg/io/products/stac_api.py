@@ -19,7 +19,7 @@ from fuzzyseg.io.locations import Unreachable
 from fuzzyseg.io.products.area import search_area
 from fuzzyseg.params.input import InputParams
 
-Document = dict[str, Any]
+StacDocument = dict[str, Any]
 
 PAGE_SIZE = 100
 TIMEOUT = 20, 120
@@ -46,12 +46,14 @@ def fetch(url: str, must_be_json: bool) -> Any:
         return None
 
 
-def search(document: Document, url: str, params: InputParams, limit: int) -> list[Document] | None:
+def search(
+    document: StacDocument, url: str, params: InputParams, limit: int
+) -> list[StacDocument] | None:
     """All the items that an API has for the parameters. None if the document is not an API's."""
     with _answering(url):
         if (pages := _pages(document, url, params)) is None:
             return None
-        items: dict[tuple[str, str], Document] = {}
+        items: dict[tuple[str, str], StacDocument] = {}
         for page in pages:
             count = len(items)
             items |= {(item.get("collection"), item["id"]): item for item in page["features"]}
@@ -71,7 +73,7 @@ def search(document: Document, url: str, params: InputParams, limit: int) -> lis
     return list(items.values())
 
 
-def _pages(document: Document, url: str, params: InputParams) -> Iterator[Document] | None:
+def _pages(document: StacDocument, url: str, params: InputParams) -> Iterator[StacDocument] | None:
     if _is_search(url):
         # What the address's own query says stands, and the parameters add the rest.
         given = parse_qs(urlsplit(url).query)
@@ -98,7 +100,7 @@ def _pages(document: Document, url: str, params: InputParams) -> Iterator[Docume
     return _posted_or_got(endpoint, params, collection)
 
 
-def _posted_or_got(url: str, params: InputParams, collection: str) -> Iterator[Document]:
+def _posted_or_got(url: str, params: InputParams, collection: str) -> Iterator[StacDocument]:
     """An API need offer only one of the two."""
     pages = _search(url, "POST", params, collection).pages_as_dicts()
     try:
@@ -130,7 +132,7 @@ def _is_search(url: str) -> bool:
     return urlsplit(url).path.rstrip("/").endswith(("/search", "/items"))
 
 
-def _link(document: Document, url: str, relation: str) -> str | None:
+def _link(document: StacDocument, url: str, relation: str) -> str | None:
     links = (link for link in document.get("links", ()) if link.get("rel") == relation)
     hrefs = (link["href"] for link in links if "html" not in link.get("type", ""))
     return next((urljoin(url, href) for href in hrefs), None)

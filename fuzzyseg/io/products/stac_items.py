@@ -17,7 +17,7 @@ from fuzzyseg.io.locations import is_url
 from fuzzyseg.io.products.declaration import (
     Acquisition,
     Calibration,
-    Layer,
+    LayerFile,
     Product,
     ProductBand,
     layer_key,
@@ -45,14 +45,14 @@ class Asset(NamedTuple):
     pixel_size: float
 
     @property
-    def layer(self) -> Layer:
+    def layer(self) -> LayerFile:
         scalings = {
             at: (float(band.get("scale", 1)), float(band.get("offset", 0)))
             for at, band in enumerate(self.bands)
             if (band.get("scale", 1), band.get("offset", 0)) != (1, 0)
         }
         nodata = {float(band["nodata"]) for band in self.bands if band.get("nodata") is not None}
-        return Layer(self.file, scalings, tuple(nodata))
+        return LayerFile(self.file, scalings, tuple(nodata))
 
 
 def as_acquisitions(
@@ -217,7 +217,7 @@ def _date(properties: Mapping[str, Any]) -> datetime.date | None:
     return (moment.astimezone(datetime.UTC) if moment.tzinfo else moment).date()
 
 
-def _described(images: Sequence[Asset]) -> tuple[Product, dict[str, Layer]]:
+def _described(images: Sequence[Asset]) -> tuple[Product, dict[str, LayerFile]]:
     """An item of no known product: the bands that it names, or else all of its data."""
     images = [a for a in images if not a.roles & NOT_DATA or a.key.lower() in CLOUD_RULES]
     images = [a for a in images if a.key not in NOT_DATA]

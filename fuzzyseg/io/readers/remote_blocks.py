@@ -16,7 +16,7 @@ from tifffile import TiffFile, TiffPage
 
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.io.quiet import ignoring_logs
-from fuzzyseg.io.ranges import Range, RemoteFile
+from fuzzyseg.io.ranges import RangeRequest, RemoteFile
 from fuzzyseg.io.remote import read_range
 
 HEAD_BYTES = 1 << 16
@@ -78,7 +78,7 @@ class RemoteBlocks:
         with Headers(file.url, headers).parsed() as tiff:
             self.page: TiffPage = tiff.pages.first
         self._lock = threading.RLock()
-        self._requests: dict[int, Range] = {}
+        self._requests: dict[int, RangeRequest] = {}
         """By the number of each block that has been asked for."""
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -109,7 +109,7 @@ class RemoteBlocks:
         with self._lock:
             if run := [block for block in run if block not in self._requests]:
                 stop = max(offsets[block] + sizes[block] for block in run)
-                request = Range(self.file, offsets[run[0]], stop)
+                request = RangeRequest(self.file, offsets[run[0]], stop)
                 self._requests |= dict.fromkeys(run, request)
 
     def read(self, indices: tuple[int, ...], box: Box, fill: float) -> np.ndarray:
