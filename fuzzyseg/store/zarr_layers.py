@@ -15,6 +15,7 @@ import numpy as np
 
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.tiles import Tiles
+from fuzzyseg.jit import compiled
 from fuzzyseg.store.folders import Folder
 
 METADATA = "zarr.json"
@@ -48,6 +49,13 @@ def encode(chunk: np.ndarray) -> bytes:
     return bytes(
         imagecodecs.blosc_encode(flat, 5, compressor="lz4", shuffle=0, typesize=1, numthreads=1)
     )
+
+
+@compiled
+def _round_to_steps(fractions: np.ndarray, steps: np.ndarray) -> None:
+    """NumPy would take three passes, and a float copy of every class's plane."""
+    for at in range(len(steps)):
+        steps[at] = np.int32(np.rint(fractions[at] * np.float32(255)))
 
 
 @dataclass(frozen=True)
@@ -84,8 +92,9 @@ class ZarrLayer:
         if box != self.tiles[self.tiles.index(box)]:
             raise ValueError(f"{box} is not a whole tile")
         if self.fractions:
-            levels = np.empty(values.shape, self.dtype)
-            values = np.rint(values * np.float32(255), out=levels, casting="unsafe")
+            fractions = np.require(values, np.float32, ["C", "W"]).reshape(-1)
+            values = np.empty(values.shape, self.dtype)
+            _round_to_steps(fractions, values.reshape(-1))
         chunk = np.asarray(values, self.dtype)
         if chunk.shape != self.chunk_shape:
             chunk = np.zeros(self.chunk_shape, self.dtype)
