@@ -9,7 +9,7 @@ import numpy as np
 
 from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.tiles import Tiles
-from fuzzyseg.io.bands import SPECTRUM, spelling
+from fuzzyseg.io.bands import MONTHS, SPECTRUM, spelling
 from fuzzyseg.io.locations import is_url
 from fuzzyseg.io.mosaic.composite import composite
 from fuzzyseg.io.mosaic.matching import select_bands
@@ -61,6 +61,9 @@ def open_acquisitions(
     files that gave their scales.
     """
     acquisitions = _within_dates(acquisitions, params)
+    is_monthly = model and all(name.partition(" ")[0] in MONTHS for name in model.band_names)
+    if is_monthly and not params.composite:
+        params = params.model_copy(update={"composite": "monthly"})
     families = [
         family
         for is_radar in (False, True)
