@@ -6,7 +6,8 @@ from typer import Argument, echo
 
 from flows.command import run_command
 from flows.reprocess import OUT, Out
-from tasks.versions import check_project, find_version, list_versions, restore_version
+from tasks.restoring import find_version, list_versions, restore_version
+from tasks.versions import check_project
 
 Version = Annotated[
     str | None,

@@ -12,6 +12,7 @@ Run it when a format changes. Never rewrite the folder of a release that users h
 import shutil
 import sys
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -61,6 +62,7 @@ SETTINGS = {
     "product": {},
     "monthly": {"input.composite": "monthly"},
     "matched": {},
+    "sharded": {"output.memberships": True},
     "examples-named": {},
     "examples-radar": {},
     "examples-numbered": {"output.memberships": True},
@@ -103,13 +105,22 @@ def write_release(folder: Path, scratch: Path) -> None:
         common = {"output.report": False} if name in examples else COMMON
         params = load_params(overrides=common | settings)
         fitted_on = scene if name == "matched" else own
-        fuzzyseg.run(fitted_on, out, params=params, examples=examples.get(name))
+        # A cluster keeps several tiles in each of the store's files.
+        with cluster() if name == "sharded" else nullcontext() as client:
+            where = {"scheduler": client.scheduler.address, "tile": 16} if client else {}
+            fuzzyseg.run(fitted_on, out, params=params, examples=examples.get(name), **where)
         model = Path(shutil.copy(out / "model.json", folder / f"{name}.model.json"))
         if name == "matched":
             fuzzyseg.run(own, out, model=model, report=False)
         shutil.copy(out / "labels.tif", folder / f"{name}.labels.tif")
-        if name in ("named-merged", "examples-numbered"):
+        if name in ("named-merged", "examples-numbered", "sharded"):
             shutil.copytree(out / "result.zarr", folder / f"{name}.result.zarr")
+
+
+def cluster() -> AbstractContextManager:
+    from distributed import Client
+
+    return Client(n_workers=1, host="127.0.0.1", dashboard_address=None)
 
 
 def scene_of(folder: Path, name: str) -> Path:
@@ -133,8 +144,8 @@ def write_scenes(folder: Path) -> None:
     write("gaps", with_gaps, (*names, "empty"))
     write("units", np.concatenate([bands[:3] / 1e4, bands[3:]]), (*names[:3], "elevation"))
     speckle = np.random.default_rng(0).gamma(1, size=bands[2:].shape).astype("f4")
-    for name in ("radar", "examples-radar"):
-        write(name, 10 ** (bands[2:] / 1000 - 4) * speckle, ("VV", "VH"))
+    write("radar", power := 10 ** (bands[2:] / 1000 - 4) * speckle, ("VV", "VH"))
+    write("examples-radar", power, ("first", "second"))
     write("matched", 0.7 * bands + 500, names)
     downloads.cogs(folder / "product.scene", hidden=downloads.cloud())
     for day, left in (("20230701", 0), ("20230801", 24)):

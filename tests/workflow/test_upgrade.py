@@ -61,7 +61,7 @@ def test_it_becomes_todays_project_and_keeps_its_versions_and_model(released, se
     assert upgrade_project(released) == []
 
     from flows.reprocess import reprocess
-    from tasks.versions import restore_version
+    from tasks.restoring import restore_version
 
     name = git("for-each-ref", "--format=%(refname:lstrip=-1)", "refs/exps").strip()
     restore_version(name, str(OUT))

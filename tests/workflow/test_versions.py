@@ -97,6 +97,7 @@ def test_versions_are_pushed_and_scenes_pulled(reprocess, project, tmp_path, mon
 def test_versions_go_to_whichever_remote_the_workspace_names(project, tmp_path, monkeypatch):
     from dvc.cli import main as dvc_in_process
 
+    from tasks import restoring
     from tasks import versions as tasks
 
     def held_by(remote):
@@ -105,7 +106,7 @@ def test_versions_go_to_whichever_remote_the_workspace_names(project, tmp_path, 
     OUT.mkdir()
     (OUT / "map").write_text("first")
     tasks.record_version.fn(str(OUT), "params.yaml", "Before there was a remote")
-    ((name, ref),) = tasks._versions().items()
+    ((name, ref),) = tasks.version_refs().items()
     # The mark that 0.1.0 left after sending nothing.
     git("update-ref", f"refs/fuzzyseg/pushed/{name}", ref)
 
@@ -116,7 +117,7 @@ def test_versions_go_to_whichever_remote_the_workspace_names(project, tmp_path, 
 
     shutil.rmtree(".dvc/cache")
     shutil.rmtree(OUT)
-    tasks.restore_version(name, str(OUT))
+    restoring.restore_version(name, str(OUT))
     assert (OUT / "map").read_text() == "first"
     assert not Path("data/dataset.dvc").exists()
 
@@ -130,10 +131,11 @@ def test_versions_go_to_whichever_remote_the_workspace_names(project, tmp_path, 
     assert git("for-each-ref", tasks.SENT) == marks
     assert f"{name} is not pushed" in warnings[-1].getMessage()
     with pytest.raises(InputError, match="neither DVC's cache nor"):
-        tasks.restore_version(name, str(OUT))
+        restoring.restore_version(name, str(OUT))
 
 
 def test_a_fresh_clone_restores_a_version_by_its_date(reprocess, project, tmp_path, monkeypatch):
+    from tasks import restoring
     from tasks import versions as tasks
 
     # Nothing is committed or pushed by hand.
@@ -158,14 +160,18 @@ def test_a_fresh_clone_restores_a_version_by_its_date(reprocess, project, tmp_pa
     assert set(table_in(OUT)) == {"2024-05-01"}
     report = OUT / "2024-05-01/report.html"
     assert report.read_bytes() == (project / report).read_bytes()
-    assert tasks.list_versions() == {
+    last = "dataset-20240630-235959"
+    assert restoring.list_versions() == {
         "dataset-20240530-235959": "1 processed, 0 unchanged; up to 2024-05-01",
-        (last := "dataset-20240630-235959"): "1 processed, 1 unchanged; up to 2024-06-01",
+        last: "1 processed, 1 unchanged; up to 2024-06-01",
     }
-    assert {tasks.find_version(each) for each in ("latest", "2024", "2024-06-30")} == {last}
+    assert {restoring.find_version(each) for each in ("latest", "2024", "2024-06-30")} == {last}
+    assert restoring.find_version("2024-05-01") == "dataset-20240530-235959"
+    compared = attempt("dvc", "metrics", "diff", "dataset-20240530-235959", last)
+    assert "latest.date" in compared.stdout and not compared.stderr
     for wanted in ("2024-05-29", "June"):
         with pytest.raises(InputError, match="The first is dataset-20240530"):
-            tasks.find_version(wanted)
+            restoring.find_version(wanted)
 
     # The restored report is known as ours, so the scene can be mapped again.
     Path("data/scenes").mkdir()
