@@ -1,16 +1,19 @@
 """Serving the reprocessing flow on a schedule."""
 
+import asyncio
 import re
 import socket
 import tempfile
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any
 from zoneinfo import available_timezones
 
-from prefect import serve
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
 from prefect.deployments import run_deployment
+from prefect.exceptions import TerminationSignal
+from prefect.runner import Runner
 from prefect.schedules import Cron, Interval, Schedule
 from prefect.settings import PREFECT_UI_URL
 from prefect.types.entrypoint import EntrypointType
@@ -75,21 +78,23 @@ def main(
     with only_schedule(name, out), prefect_server(port), temporary_folder() as folder:
         tempfile.tempdir = folder  # A kill would leave Prefect's own there for good.
         end_lost_runs(f"{reprocess.name}/{name}")
-        deployment: Any = reprocess.to_deployment(
+        runner = Runner(name, pause_on_shutdown=True)
+        deployment: Any = runner.add_flow(
+            reprocess,
             name,
             schedule=schedule,
             parameters=arguments,
             concurrency_limit=ONE_AT_A_TIME,
             entrypoint_type=EntrypointType.MODULE_PATH,
         )
-        identifier = deployment.apply()
         if interval:  # Prefect would let one whole interval pass before the first run.
-            run_deployment(identifier, timeout=0)
+            run_deployment(deployment, timeout=0)
         echo(f"Watching {redact(request.scenes)}.")
         echo(f"DVC versions of {out} are {'on' if record else 'off'}.")
-        page = f"{PREFECT_UI_URL.value()}/deployments/deployment/{identifier}"
+        page = f"{PREFECT_UI_URL.value()}/deployments/deployment/{deployment}"
         echo(f"Follow the runs, or start one, at {page}")
-        serve(deployment, print_starting_message=False)
+        with suppress(KeyboardInterrupt, TerminationSignal):
+            asyncio.run(runner.start())
 
 
 def schedule_from(cron: str | None, interval: str | None, timezone: str) -> Schedule:
