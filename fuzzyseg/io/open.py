@@ -66,9 +66,9 @@ def open_mosaic(
 
 def _open_stac(given: Any, params: InputParams, model: "SavedModel | None") -> Mosaic:
     from fuzzyseg.io.products import open_acquisitions
-    from fuzzyseg.io.products.stac import acquisitions_of
+    from fuzzyseg.io.products.stac import from_pystac
 
-    acquisitions, notes = acquisitions_of(given, params)
+    acquisitions, notes = from_pystac(given, params)
     acquisitions.sort(key=lambda each: (str(each.date), each.name))
     return open_acquisitions(acquisitions, params, model, notes + unused_by_products(params, True))
 

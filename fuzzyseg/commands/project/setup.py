@@ -54,7 +54,7 @@ class ProjectSetup:
         params = load_params(None, self.preset, self.overrides)
         tree = params.model_dump(mode="json", exclude_unset=True)
         tree["project"] = params.project.model_dump(mode="json", exclude_unset=True)
-        values = {}
+        values: dict[str, Any] = {}
         for name, part in tree.items():
             is_section = isinstance(part, dict)
             values |= {f"{name}.{key}": part[key] for key in part} if is_section else {name: part}

@@ -46,9 +46,9 @@ def find_acquisitions(inputs: Sequence[str | Path], params: InputParams) -> Foun
     acquisitions = recognise(listing.files, listing.chosen)
     belonging = tuple(prefix for each in acquisitions for prefix in each.prefixes)
     documents = [d for d in listing.documents if not ProductFile(d).path.startswith(belonging)]
-    from_stac, notes = stac.acquisitions_in(documents, params, needed=not listing.has_images)
+    from_stac, notes = stac.from_documents(documents, params, needed=not listing.has_images)
     if not acquisitions and not from_stac:
-        from_stac = stac.acquisitions_among(listing.in_folders, params, listing.has_images)
+        from_stac = stac.from_items_in_folder(listing.in_folders, params, listing.has_images)
     acquisitions += from_stac
     for archive, error in listing.broken.items():
         # In a folder of plain tiles, an archive may be anything.

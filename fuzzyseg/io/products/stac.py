@@ -32,7 +32,7 @@ def may_be_a_document(location: str) -> bool:
     return location.lower().startswith("http") and not (is_scene(location) or file.is_archive)
 
 
-def acquisitions_in(
+def from_documents(
     locations: Sequence[str], params: InputParams, needed: bool
 ) -> tuple[list[Acquisition], list[str]]:
     """Those that the STAC documents among some locations describe, and notes.
@@ -47,7 +47,7 @@ def acquisitions_in(
     return as_acquisitions(items, params) if items else ([], [])
 
 
-def acquisitions_of(given: Any, params: InputParams) -> tuple[list[Acquisition], list[str]]:
+def from_pystac(given: Any, params: InputParams) -> tuple[list[Acquisition], list[str]]:
     """Those of a pystac item, catalogue or search, or of a sequence of items; and notes."""
     if hasattr(given, "assets") and not hasattr(given, "get_items"):
         given = [given]
@@ -66,7 +66,7 @@ def acquisitions_of(given: Any, params: InputParams) -> tuple[list[Acquisition],
     return as_acquisitions(items, params)
 
 
-def acquisitions_among(
+def from_items_in_folder(
     files: Sequence[ProductFile], params: InputParams, has_images: bool
 ) -> list[Acquisition]:
     """Those of the STAC items in a folder whose images, if it has any, no product's names explain.
