@@ -38,6 +38,7 @@ class CheckedMap:
 
     folder: Path
     record: Mapping[str, Any]
+    metrics: Mapping[str, Any]
     labels: Path
 
     @classmethod
@@ -56,7 +57,8 @@ class CheckedMap:
                 raise InputError(
                     f"{areas} is not as fuzzyseg wrote it, and would be replaced. Move it."
                 )
-        return cls(folder, json.loads((folder / RECORD).read_bytes()), labels[0])
+        record, metrics = (json.loads((folder / name).read_bytes()) for name in (RECORD, METRICS))
+        return cls(folder, record, metrics, labels[0])
 
     @property
     def points(self) -> Path:
@@ -71,9 +73,12 @@ class CheckedMap:
             is_elsewhere = not is_url(path) and Path(started_in).is_dir()
             return os.path.join(started_in, path) if is_elsewhere else path  # noqa: PTH118
 
-        if not (inputs := inputs or list(map(located, self.record.get("scene", ())))):
+        # Of a change, only the earlier date is recorded, which would not show it.
+        if not inputs and "transitions" not in self.metrics:
+            inputs = list(map(located, self.record.get("scene", ())))
+        if not inputs:
             raise InputError(
-                f"{self.folder} does not say what was mapped. Name the imagery after it."
+                f"{self.folder} does not name one scene to check it by. Give the imagery after it."
             )
         settings = self.record["params"]["input"]
         settings = settings | {k: located(settings[k]) for k in ("area", "mask") if settings.get(k)}
@@ -92,10 +97,9 @@ class CheckedMap:
         columns = read_points(self.points, str(self.points), False).columns
         rows = len(next(iter(columns.values())))
         strata = Strata.of(columns, np.ones(rows, bool), str(self.points))
-        mapped = json.loads((self.folder / METRICS).read_bytes())
         if (
             not strata
-            or abs(strata.sizes.sum() / mapped.get(strata.unit, np.inf) - 1) > SAME_GROUND
+            or abs(strata.sizes.sum() / self.metrics.get(strata.unit, np.inf) - 1) > SAME_GROUND
         ):
             raise InputError(
                 f"{self.points} is not a random sample of the ground that this map covers. "

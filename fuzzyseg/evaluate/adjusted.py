@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,7 +31,7 @@ class Strata:
 
     @classmethod
     def of(
-        cls, columns: Mapping[str, Sequence[object]], checked: np.ndarray, source: str
+        cls, columns: Mapping[str, Collection[object]], checked: np.ndarray, source: str
     ) -> "Strata | None":
         """None unless the columns are those of `points.csv` and enough rows are filled in."""
         columns = {name.casefold(): cells for name, cells in columns.items()}

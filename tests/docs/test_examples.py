@@ -20,7 +20,7 @@ from tests.docs.pages import FENCED, PAGES, ROOT, text_of
 
 TUTORIAL = ROOT / "docs/tutorial.md"
 # Buckets, clusters, GPUs, DVC projects and the labelling page have tests of their own.
-NEEDS_MORE = re.compile(r"s3://|tcp://|cuda|cupy|fuzzyseg (init|label)")
+NEEDS_MORE = re.compile(r"s3://|tcp://|cuda|cupy|fuzzyseg (init|check|label)")
 
 
 def follow(page):

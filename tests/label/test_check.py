@@ -122,3 +122,10 @@ def test_columns_and_rows_count_the_pixels_of_the_input(site, serve, setting):
     added = rows_of(table)[-1]
     assert (int(added["column"]), int(added["row"])) == (left + 20 * step, top + 5 * step)
     assert client.points()[20, 5] == "water"
+
+
+def test_a_map_of_change_is_not_checked_on_its_earlier_date(site, capsys):
+    dates = site.folder / "scene.tif", site.raster("later.tif", site.image[:, ::-1])
+    assert site.command("change", *dates, "--classes", 3, "--out", site.folder / "map") == 0
+    assert site.command("check", site.folder / "map") == 2
+    assert "Give the imagery" in capsys.readouterr().err

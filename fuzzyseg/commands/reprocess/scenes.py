@@ -13,8 +13,7 @@ from fuzzyseg.io import is_scene
 from fuzzyseg.io.dates import DAY_FORMS, date_in
 from fuzzyseg.io.listing import is_zarr, natural_order
 from fuzzyseg.io.locations import is_url, reading, with_slashes
-from fuzzyseg.io.mosaic.quality import Screened
-from fuzzyseg.io.mosaic.views import causes_of_no_data
+from fuzzyseg.io.mosaic.views import flagged_parts
 from fuzzyseg.io.open import DEFAULTS, open_mosaic, open_products
 from fuzzyseg.io.products import Acquisition, NoClearPixel, find_acquisitions
 from fuzzyseg.io.products.files import ProductFile
@@ -116,9 +115,7 @@ class Scene:
     def is_all_cloud(self, error: Exception, params: InputParams) -> bool:
         """Whether that is why mapping it failed. A blank file with no mask is a mistake."""
         if isinstance(error, NoValidPixel):  # A product may be clear only outside the area.
-            return bool(self.products(params)) or Screened.leaves_out in causes_of_no_data(
-                self.open(params)
-            )
+            return bool(self.products(params) or flagged_parts(self.open(params)))
         return isinstance(error, NoClearPixel)
 
     def open(self, params: InputParams, model: FittedModel | None = None) -> Mosaic:

@@ -251,10 +251,6 @@ def flagged_parts(mosaic: Mosaic) -> list[Flagged]:
     return [found for part in parts for found in flagged_parts(part)]
 
 
-def causes_of_no_data(mosaic: Mosaic) -> tuple[str, ...]:
-    return _merged([str(part.leaves_out) for part in flagged_parts(mosaic)])
-
-
 def _merged(*groups: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(itertools.chain(*groups)))
 
