@@ -137,19 +137,16 @@ def match_statistics(
         return bool(is_clear and np.mean(gained < -CLEAR_GAIN) < HARMED)
 
     # From few unknowns to many, each kept only if it clearly adds something.
-    plain = best_from(_curves(bands, 0, 0), (ones, zeros))
-    simple = (best_from(_curves(bands, *terms), (ones, zeros)) for terms in ((1, 0), (0, 1)))
-    best = max(simple, key=_likelihood)
+    common = np.repeat(np.eye(2), bands, axis=0)  # One gain, and one offset, for all the bands.
+    plain = best_from(common[:, :0], (ones, zeros))
+    best = max((best_from(common[:, [at]], (ones, zeros)) for at in (0, 1)), key=_likelihood)
     misfit = mixture.misfit(points) / usual
     if misfit > FITS or helps(best, plain):
+        both = best_from(common, best.pair)
         # Haze lifts the darkest pixels, which a scene may well share with the reference.
         dark = np.quantile(target, 0.02, axis=1) - np.quantile(points, 0.02, axis=1)
-        trials = [best_from(_curves(bands, 1, 1), best.pair, (ones, zeros + np.median(dark)))]
-        if bands > FEW_BANDS:
-            trials += [best_from(_curves(bands, 2, 3), trials[0].pair)]
-        starts = trials[-1].pair, (ones, dark), _by_widths(points, target)
-        trials += filter(is_covering, [best_from(np.eye(2 * bands), *starts)])
-        for trial in trials:
+        by_band = best_from(np.eye(2 * bands), both.pair, (ones, dark))
+        for trial in (both, by_band) if is_covering(by_band) else (both,):
             best = trial if helps(trial, best) else best
     is_explained = helps(best, plain) and mixture.misfit(best.applied(points)) < MISFIT * usual
     # A part of a scene is a little unusual anyway, and enough gain makes one cover look like many.
@@ -167,19 +164,6 @@ def kept_share(reference: Reference, first: np.ndarray, second: np.ndarray) -> f
     mixture, _, unit = _described(reference)
     one, other = (mixture.e_step(_condensed(d) / unit, mixture.shares)[0] for d in (first, second))
     return float(np.minimum(one, other).sum(axis=0).mean())
-
-
-def _curves(bands: int, gain_terms: int, offset_terms: int) -> np.ndarray:
-    """The ways to move for gains and offsets that are polynomials in the band's number."""
-    powers = np.vander(np.linspace(-1, 1, bands), 3, increasing=True)
-    return np.kron(np.eye(2), powers)[:, [*range(gain_terms), *range(3, 3 + offset_terms)]]
-
-
-def _by_widths(points: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The gains and offsets that would be right if both held the covers in equal proportions."""
-    own, wanted = (np.quantile(each, [0.1, 0.5, 0.9], axis=1) for each in (points, target))
-    gains = ((wanted[2] - wanted[0]) / (own[2] - own[0] + 1e-9)).clip(0.5, 2)
-    return gains, wanted[1] - gains * own[1]
 
 
 def _likelihood(trial: _Trial) -> float:
