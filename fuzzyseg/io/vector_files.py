@@ -2,6 +2,7 @@
 
 import logging
 import unicodedata
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -104,8 +105,18 @@ def _read_layer(file: str, name: str, layer: str | None, sql: str | None) -> Fea
         meta, _, wkb, fields = pyogrio.raw.read(file, layer=layer, where=sql, force_2d=True)
     if sql and not len(wkb):
         raise InputError(f"No feature of {name} passes the filter {sql}. Check its spelling.")
+    if meta["encoding"] == "ISO-8859-1":
+        fields = list(map(_utf8_if_valid, fields))
     geometries = shapely.from_wkb(wkb, on_invalid="fix")
     return Features(geometries, dict(zip(meta["fields"], fields, strict=True)), meta["crs"])
+
+
+def _utf8_if_valid(cells: np.ndarray) -> np.ndarray:
+    """A Shapefile without a .cpg is read as Latin-1, whose words are hardly ever valid UTF-8."""
+    if cells.dtype == object:
+        with suppress(UnicodeError, AttributeError):
+            return np.array([cell and cell.encode("latin-1").decode() for cell in cells], object)
+    return cells
 
 
 def layers_of(file: str) -> list[str]:

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pyogrio
 import pyproj
 import pytest
 import shapely
@@ -208,3 +209,13 @@ def test_a_dataset_follows_its_zones_and_charts_them(tmp_path):
     command(*arguments)
     assert not list(out.rglob("*zones.csv"))
     assert "zones" not in json.loads((out / "2023-05-01" / "metrics.json").read_text())
+
+
+@pytest.mark.parametrize("encoding", ["UTF-8", "ISO-8859-1"])
+def test_accents_survive_a_shapefile_without_its_code_page(scene, tmp_path, encoding):
+    path, shapes = tmp_path / "zones.shp", shapely.to_wkb([in_utm(box(0, 0, 9, 9))])
+    layer = {"geometry_type": "Polygon", "crs": UTM, "encoding": encoding}
+    pyogrio.raw.write(path, shapes, [np.array(["São João"], object)], ["name"], **layer)
+    path.with_suffix(".cpg").unlink()
+    fuzzyseg.run(scene, tmp_path / "out", 3, zones=path, report=False)
+    assert list(pixels_by_zone(tmp_path / "out")) == ["São João"]
