@@ -12,7 +12,8 @@ from typer import echo
 # A log file gets a line this often, instead of a bar.
 LOG_SECONDS = 10
 LARGEST_TRANSITIONS = 10
-UNCHECKED = "The map is unchecked. For your own classes, use `fuzzyseg label`, then --examples."
+TO_SCORE = "To score it, give --truth."
+TO_NAME = "For your own classes, use `fuzzyseg label`, then --examples."
 
 
 @contextmanager
@@ -97,7 +98,8 @@ def print_summary(metrics: Mapping[str, Any], out: str) -> None:
     if adjusted := metrics.get("adjusted_areas"):
         print_adjusted(adjusted)
     if not is_checked(metrics):
-        echo(UNCHECKED)
+        is_named = all(entry["name"] != f"class {entry['class']}" for entry in classes)
+        echo(f"The map is unchecked. {TO_SCORE if is_named else TO_NAME}")
     elif "accuracy" not in metrics and "hectares" in metrics and "://" not in out:
         echo(f"For hectares with 95% intervals: {shlex.join(['fuzzyseg', 'check', out])}")
     echo(f"Results are in {out}")
