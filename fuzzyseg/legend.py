@@ -63,6 +63,13 @@ class Legend:
         """The pipeline's labels as the user's numbers."""
         return np.array([0, *self.numbers], np.uint8)[labels] if self.renumbers else labels
 
+    def merged(self, labels: np.ndarray) -> np.ndarray:
+        """A model's labels as the map's, by `groups`."""
+        lookup = np.zeros(256, np.uint8)
+        for label, group in enumerate(self.groups, 1):
+            lookup[list(group)] = label
+        return lookup[labels]
+
     def counted(self, numbers: np.ndarray) -> np.ndarray:
         """The reverse of `numbered`. Other numbers become 0."""
         labels = np.zeros(256, np.uint8)

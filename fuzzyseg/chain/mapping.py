@@ -7,7 +7,8 @@ from fuzzyseg.chain.memory import plan_fit
 from fuzzyseg.chain.request import Inputs
 from fuzzyseg.examples.learner import Learner, start_training
 from fuzzyseg.execute.planning import TilePlan, plan_on_gpu, plan_tiles, require_memory
-from fuzzyseg.fitting.adapt import SampledScene, adapt, assess, assess_described, check_drift
+from fuzzyseg.fitting.adapt import SampledScene, adapt
+from fuzzyseg.fitting.drift import assess, assess_described, check_drift
 from fuzzyseg.fitting.match import matched, take_reference
 from fuzzyseg.fitting.training import Training
 from fuzzyseg.geometry.tiles import Tiles
@@ -26,7 +27,7 @@ from fuzzyseg.store.checkpoint import SceneFit
 from fuzzyseg.store.layers import ClassMap, MemoryStore, Store
 
 MATCHED = (
-    "The brightness of {name} was matched to the model's {match}. "
+    "The image of {name} was matched to the model's brightness {match}. "
     "Set normalize.match=never to keep its values."
 )
 DRIFTED = "{name} has drifted from the model: fit a new one, or check its units."

@@ -90,12 +90,13 @@ class _PairLabeller:
     pairs: Layer
 
     def write(self, box: Box) -> None:
-        changes, merged = self.changes[box], np.zeros(self.before.model.classes + 1, np.uint16)
-        for label, group in enumerate(self.legend.groups, 1):
-            merged[list(group)] = label
-        first = second = merged[self.before.label(box, lines=False).labels]
+        def classes(date: Labeller) -> np.ndarray:
+            return self.legend.merged(date.label(box, lines=False).labels).astype(np.uint16)
+
+        changes = self.changes[box]
+        first = second = classes(self.before)
         if (is_changed := changes == CHANGED).any():
-            second = np.where(is_changed, merged[self.after.label(box, lines=False).labels], first)
+            second = np.where(is_changed, classes(self.after), first)
         is_known = (changes > 0) & (first > 0) & (second > 0)
         self.pairs[box] = (first * (len(self.legend.names) + 1) + second) * is_known
 

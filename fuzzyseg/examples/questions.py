@@ -9,8 +9,9 @@ from fuzzyseg.blas import one_blas_thread
 from fuzzyseg.evaluate.points import coordinates_of
 from fuzzyseg.examples.learner import Learner
 from fuzzyseg.execute.executor import Executor
-from fuzzyseg.fitting.adapt import as_classifier_sees, sample_scene
+from fuzzyseg.fitting.adapt import sample_scene
 from fuzzyseg.fitting.described import DescribedSample
+from fuzzyseg.fitting.drift import as_classifier_sees
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.model import FittedModel
 from fuzzyseg.mosaic import Mosaic

@@ -148,16 +148,12 @@ class Previews:
 
     def typical_patches(self) -> list[Patch]:
         run, upright = self.run, self.main.upright
-        groups = run.legend.groups
-        merged = np.zeros(run.model.classes, np.uint8)
-        for label, group in enumerate(groups, 1):
-            merged[np.subtract(group, 1)] = label
         plain = Labeller(run.mosaic, _without_smoothing(run.model), run.labeller.backend)
         return [
             Patch(
                 upright(block.values),
                 upright(run.final.labels[box]),
-                upright(merged[plain.costs(box).argmin(axis=0)]),
+                upright(run.legend.merged(plain.costs(box).argmin(axis=0) + 1)),
             )
             for box, block in self._typical_blocks
         ]

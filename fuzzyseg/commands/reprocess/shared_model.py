@@ -15,7 +15,8 @@ from fuzzyseg.commands.reprocess.scenes import Scene
 from fuzzyseg.errors import InputError
 from fuzzyseg.execute.executor import Executor, Progress
 from fuzzyseg.execute.planning import count_workers
-from fuzzyseg.fitting.adapt import SampledScene, adapt, check_drift
+from fuzzyseg.fitting.adapt import SampledScene, adapt
+from fuzzyseg.fitting.drift import check_drift
 from fuzzyseg.fitting.match_together import match_together, most_typical_first
 from fuzzyseg.fitting.sampling import draw_sample
 from fuzzyseg.fitting.training import Training

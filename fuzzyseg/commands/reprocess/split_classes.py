@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fuzzyseg.fitting.adapt import DRIFT_SHARE
+from fuzzyseg.fitting.drift import DRIFT_SHARE
 from fuzzyseg.geometry.georeference import WGS84, crs_of, points_across
 from fuzzyseg.geometry.grid import Grid
 

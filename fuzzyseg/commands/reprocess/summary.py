@@ -10,7 +10,7 @@ import numpy as np
 
 from fuzzyseg.commands.reprocess.split_classes import Footprint, own_class_shares
 from fuzzyseg.evaluate.rounding import rounded
-from fuzzyseg.fitting.adapt import DRIFT_SHARE
+from fuzzyseg.fitting.drift import DRIFT_SHARE
 from fuzzyseg.preprocess.reference import SceneMatch
 
 UNITS = ("hectares", "millilitres", "pixels")

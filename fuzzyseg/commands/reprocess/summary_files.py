@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from fuzzyseg.commands.reprocess.summary import Row, Summary
 from fuzzyseg.commands.reprocess.zone_series import fits_one_table, zone_areas
-from fuzzyseg.fitting.adapt import DRIFT_SHARE
+from fuzzyseg.fitting.drift import DRIFT_SHARE
 from fuzzyseg.report.charts import Series, line_chart
 from fuzzyseg.report.page import render
 from fuzzyseg.spreadsheet import write_csv
