@@ -1,6 +1,9 @@
+import itertools
 import pickle
+import threading
 import tracemalloc
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 
 import numpy as np
@@ -192,3 +195,29 @@ def test_a_crop_is_all_that_is_composited(write, pixels, tmp_path, monkeypatch):
     mosaic = open_mosaic([tmp_path], InputParams(crop=(10, 20, 30, 25)))
     assert_array_equal(pixels(mosaic, 16), nanmedian(values)[:, 20:45, 10:40])
     assert sum(computed) == 2 * 30 * 25
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_threads_that_wait_for_a_chunk_share_its_dates(dated, monkeypatch, fails):
+    monkeypatch.setattr(date_median, "HELD_BYTES", 50_000)
+    monkeypatch.setattr(date_median, "PIECE_BYTES", 10_000)
+    values = cloudy(4)
+    mosaic = composite([dated(day, image) for day, image in enumerate(values)], MEDIAN)
+    decode, two_at_once = RasterMosaic.decode, threading.Barrier(2, timeout=60)
+
+    def in_step(*call):
+        if fails:
+            raise OSError("damaged")
+        if next(turns) < 2:
+            two_at_once.wait()
+        return decode(*call)
+
+    turns = itertools.count()
+    monkeypatch.setattr(RasterMosaic, "decode", in_step)
+    with ThreadPoolExecutor(2) as pool:
+        reads = [pool.submit(mosaic.read, mosaic.grid.box) for _ in range(2)]
+    for read in reads:
+        if fails:
+            assert isinstance(read.exception(), InputError)
+        else:
+            assert_array_equal(read.result().values[:, 0], nanmedian(values))

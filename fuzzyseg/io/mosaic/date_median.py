@@ -1,17 +1,20 @@
 """The median of several dates on one grid, computed a chunk at a time as it is read."""
 
 import math
+import threading
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from fuzzyseg.geometry.box import Box, Triple
 from fuzzyseg.geometry.tiles import Tiles
-from fuzzyseg.io.cache import ChunkCache
+from fuzzyseg.io.cache import ChunkCache, Key
 from fuzzyseg.io.chunked import ChunkedMosaic, single_pass
 from fuzzyseg.io.decode import plain_bands
 from fuzzyseg.io.lease import RELEASERS, Lease
 from fuzzyseg.io.mosaic.views import View, files_of
+from fuzzyseg.io.sharing import help_or_pause, shared_map
 from fuzzyseg.io.spool import Spool
 from fuzzyseg.mosaic import Block, Mosaic
 from fuzzyseg.preprocess.median import median_of_images
@@ -82,25 +85,42 @@ class _MedianChunks(ChunkedMosaic):
             layers[:, *wanted.within(box)] = self._medians(wanted)
             yield layers
 
+    def _decoded_once(
+        self, indices: tuple[int, ...], place: Box, key: Key, wait: bool
+    ) -> np.ndarray | None:
+        """A small area has fewer chunks than there are threads, so those that wait read dates."""
+        while (chunk := super()._decoded_once(indices, place, key, False)) is None and wait:
+            help_or_pause()
+        return chunk
+
     def _medians(self, box: Box) -> np.ndarray:
-        layers = np.empty((len(self.bands), box.size), self.stored_dtype)
-        counts, dates = np.zeros(box.shape, np.uint16), []
+        layers = np.full((len(self.bands), box.size), np.nan, self.stored_dtype)
+        counts, counting = np.zeros(box.shape, np.uint16), threading.Lock()
+
+        def keep(image: Mosaic) -> tuple[Sequence[Any], Sequence[Any]] | None:
+            """The planes of a date's values and of their validity, unless it has no data."""
+            block = image.read(box)
+            if not (clear := block.has_data).any():
+                return None
+            with counting:
+                np.add(counts, clear, out=counts)
+            valid = block.valid[np.newaxis] if block.present is None else block.present
+            return spool.keep(block.values), spool.keep(valid)
+
+        def write_medians(piece: slice) -> None:
+            masks = [own[0][piece] for _, own in dates]
+            for band, medians in enumerate(layers[:-1]):
+                for at, (_, own) in enumerate(dates):
+                    if 0 < band < len(own):
+                        masks[at] = own[band][piece]
+                values = [planes[band][piece] for planes, _ in dates]
+                median_of_images(values, masks, medians[piece])
+
         with single_pass(), Spool(HELD_BYTES) as spool:
-            for image in self.images:
-                block = image.read(box)
-                if (clear := block.has_data).any():
-                    counts += clear
-                    valid = block.valid[np.newaxis] if block.present is None else block.present
-                    dates.append((spool.keep(block.values), spool.keep(valid)))
-            layers[-1] = counts.ravel()
-            if not dates:
-                layers[:-1] = np.nan
-            step = PIECE_BYTES // (layers.itemsize * len(self.images))
-            for band, medians in enumerate(layers[:-1] if dates else ()):
-                for piece in (slice(at, at + step) for at in range(0, box.size, step)):
-                    values = [planes[band][piece] for planes, _ in dates]
-                    masks = [own[band % len(own)][piece] for _, own in dates]
-                    median_of_images(values, masks, medians[piece])
+            if dates := list(filter(None, shared_map(keep, self.images))):
+                step = PIECE_BYTES // (layers.itemsize * len(dates))
+                shared_map(write_medians, (slice(at, at + step) for at in range(0, box.size, step)))
+        layers[-1] = counts.ravel()
         return layers.reshape(-1, *box.shape)
 
 
