@@ -278,6 +278,6 @@ def test_a_refit_after_version_1_masks_clouds_and_says_so(tmp_path):
     run_request(Request([given], out, previous=VERSION_1 / "safe.model.json"))
     found = labels(out / "labels.tif")
     assert_array_equal(found == 0, cloud())
-    assert "no data (cloud or shadow; nodata or fill)" in (out / "report.html").read_text()
+    assert "14.1%, as it is cloud or shadow." in (out / "report.html").read_text()
     assert run("run", given, "--model", out / "model.json", "--out", tmp_path / "again") == 0
     assert_array_equal(labels(tmp_path / "again/labels.tif"), found)

@@ -4,10 +4,11 @@ import json
 
 import numpy as np
 import pytest
+import rasterio
 
 import fuzzyseg
 from fuzzyseg.evaluate.coverage import describe_coverage
-from tests.products.downloads import SIDE, cloud, safe
+from tests.products.downloads import SIDE, cloud, s2_numbers, safe, scl, write
 
 
 @pytest.mark.parametrize("downsample", [1, 2])
@@ -30,3 +31,15 @@ def test_cloud_is_told_from_missing_imagery_and_from_ground_outside(tmp_path, do
     assert sentence.startswith(
         "Not mapped: 15.6% of the area, as 3.1% is cloud or shadow and 12.5%"
     )
+
+
+def test_a_plain_file_with_a_quality_band_tells_cloud_from_nodata(tmp_path):
+    bands = np.array([s2_numbers("red"), s2_numbers("nir"), scl(cloud(0, 0, 12))], "uint16")
+    bands[:, -6:] = 0
+    write(tmp_path / "stack.tif", bands, nodata=0)
+    with rasterio.open(tmp_path / "stack.tif", "r+") as file:
+        file.descriptions = "red", "nir", "SCL"
+    fuzzyseg.run(tmp_path / "stack.tif", tmp_path / "map", classes=3, report=False)
+    unmapped = json.loads((tmp_path / "map/metrics.json").read_text())["unmapped"]
+    expected = {"flagged by a quality layer": 1 / 16, "nodata or fill": 1 / 8}
+    assert unmapped["causes_of_no_data"] == expected
