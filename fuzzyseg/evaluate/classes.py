@@ -85,7 +85,9 @@ def _count(
     labels, classes = np.require(class_map.labels[box], np.uint8, ["C", "W"]), class_map.classes
     before = labels if earlier is None else np.require(earlier[box], np.uint8, ["C", "W"])
     pixels, neighbours, moved = (np.zeros(size, np.int64) for size in (classes, 3, classes + 1))
-    _tally(labels, before, cell, pixels, neighbours, moved)
+    # A loop that allocated it would make Numba import its array code, which takes 15 ms.
+    marks = np.zeros((4, labels.shape[2]), bool)
+    _tally(labels, before, cell, marks, pixels, neighbours, moved)
     hectares = pixel_hectares(grid, box)
     sizes: np.ndarray
     if hectares is None:
@@ -103,13 +105,13 @@ def _tally(
     labels: np.ndarray,
     before: np.ndarray,
     cell: Triple,
+    marks: np.ndarray,
     pixels: np.ndarray,
     neighbours: np.ndarray,
     moved: np.ndarray,
 ) -> None:
     """Fill the last three, a row at a time. Sums are kept to 32 bits, which vectorise better."""
     depth, height, width = labels.shape
-    marks = np.zeros((4, width), np.bool_)
     never, always, has_next, alone = marks[0], marks[1], marks[2], marks[3]
     for x in range(width):
         always[x], has_next[x] = True, (x + 1) % cell[2] != 0 and x + 1 < width

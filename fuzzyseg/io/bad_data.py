@@ -18,19 +18,18 @@ _QUALITY = re.compile(
     r"|^quality$",
     re.IGNORECASE,
 )
-_ANCILLARY = re.compile(
-    r"(?<![a-z0-9])(?:(?:view|sun|solar|sensor)[ _]?(?:zenith|azimuth)|[sv][za]a|angle|"
+# These two are left for `re` to compile when they are needed, as most inputs need neither.
+_ANCILLARY = (
+    r"(?i)(?<![a-z0-9])(?:(?:view|sun|solar|sensor)[ _]?(?:zenith|azimuth)|[sv][za]a|angle|"
     r"(?:projected)?(?:local)?[ _]?incidence[ _]?angle(?:fromellipsoid)?|aot|wvp|tci_[rgb]|"
     r"st_(?:atran|cdist|drad|emis|emsd|trad|urad)|b_(?:detector|opaque|cirrus|snow)|"
-    r"layover_?shadow(?:mask)?)(?![a-z0-9])|^(?:quality_|(?:lat|lon)(?:itude|gitude)?$)",
-    re.IGNORECASE,
+    r"layover_?shadow(?:mask)?)(?![a-z0-9])|^(?:quality_|(?:lat|lon)(?:itude|gitude)?$)"
 )
 
-_NOT_GROUND = re.compile(
-    r"(?:(?:opaque|thick|thin|dense|dilated|confident)_)?"
+_NOT_GROUND = (
+    r"(?i)(?:(?:opaque|thick|thin|dense|dilated|confident)_)?"
     r"(?:cloud[sy]?|cirrus|cloud_?shadows?|cldice|bad|invalid|missing|fill|no_?data)"
-    r"(?:_(?:data|quality|value|pixel|contaminated|detected|(?:high|medium)_probability))?",
-    re.IGNORECASE,
+    r"(?:_(?:data|quality|value|pixel|contaminated|detected|(?:high|medium)_probability))?"
 )
 
 
@@ -60,7 +59,7 @@ def bad_flags(attributes: Mapping[str, Any]) -> Flags | None:
     masks, values = masks or [-1] * len(values), values or masks
     if not len(meanings) == len(masks) == len(values):
         return None
-    bad = [at for at, meaning in enumerate(meanings) if _NOT_GROUND.fullmatch(meaning)]
+    bad = [at for at, meaning in enumerate(meanings) if re.fullmatch(_NOT_GROUND, meaning)]
     codes = tuple((masks[at], values[at]) for at in bad)
     return Flags(codes, ", ".join(meanings[at] for at in bad)) if bad else None
 
@@ -72,7 +71,7 @@ def is_quality_name(name: str) -> bool:
 
 def is_ancillary_name(name: str) -> bool:
     """Whether Earth Engine or SNAP exports a band of that name beside those of the ground."""
-    return bool(_ANCILLARY.search(name))
+    return bool(re.search(_ANCILLARY, name))
 
 
 def holds_flags(attributes: Mapping[str, Any]) -> bool:

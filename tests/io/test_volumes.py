@@ -124,6 +124,13 @@ def test_a_dicom_folder_is_ordered_by_position(slopes, volume, tmp_path, pixels)
     assert_allclose(mosaic.grid.affine, expected)
 
 
+def test_three_echoes_are_bands_and_no_colours(volume, tmp_path):
+    for echo in range(3):
+        write_dicom(tmp_path / f"{echo}.dcm", volume[0, echo], 0, InstanceNumber=echo)
+    mosaic = open_mosaic([tmp_path])
+    assert mosaic.band_names == ("band 1", "band 2", "band 3") and mosaic.rgb is None
+
+
 def test_a_multi_frame_dicom_file(volume, tmp_path, pixels):
     write_dicom(tmp_path / "a.dcm", volume[0], 0, SliceThickness=4)
     mosaic = open_mosaic([tmp_path / "a.dcm"])

@@ -60,7 +60,7 @@ class DicomMosaic(ChunkedMosaic):
         # PET and some MRI scale each slice on its own, which leaves no one stored scale.
         self.rescales = len({rescale for row in self.frames for *_, rescale in row}) > 1
 
-        bands = plain_bands(len(channels) * self.samples, COLOURS)
+        bands = plain_bands(len(channels) * self.samples, COLOURS if self.samples > 1 else ())
         self.padding = _padding(first)
         dtype = np.float32 if self.rescales or self.has_palette else pixel_dtype(first.header)
         if not self.rescales:

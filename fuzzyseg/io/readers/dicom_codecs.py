@@ -26,12 +26,12 @@ def is_available(syntax: uid.UID) -> bool:
     return syntax in _DECODERS
 
 
-def decode_frame(encoded: bytes, executor: DecodeRunner) -> bytes:
-    frame = getattr(imagecodecs, _DECODERS[executor.transfer_syntax])(encoded)
-    executor.set_option("bits_allocated", 8 * frame.itemsize)
-    executor.set_option("planar_configuration", 0)
+def decode_frame(encoded: bytes, runner: DecodeRunner) -> bytes:
+    frame = getattr(imagecodecs, _DECODERS[runner.transfer_syntax])(encoded)
+    runner.set_option("bits_allocated", 8 * frame.itemsize)
+    runner.set_option("planar_configuration", 0)
     # The sign is the top stored bit, also where the stream was coded with more.
-    executor.set_option("jls_precision", executor.bits_stored)
-    if executor.photometric_interpretation in ("YBR_ICT", "YBR_RCT"):
-        executor.set_option("photometric_interpretation", "RGB")
+    runner.set_option("jls_precision", runner.bits_stored)
+    if runner.photometric_interpretation in ("YBR_ICT", "YBR_RCT"):
+        runner.set_option("photometric_interpretation", "RGB")
     return frame.tobytes()
