@@ -206,6 +206,9 @@ class StoredMosaic(Mosaic):
         shown = np.ones_like(stored[0], bool, order="C")
         for layer in self.masks:
             clear_bad(layer, shown)
+        is_limited = hidden is not None or any(b.nodata or b.valid_range for b in self.bands)
+        if self.masks and not is_limited and is_clean(stored, ()):
+            return Block(values, shown)
         present = np.empty_like(values, bool, order="C")
         present[...] = shown
         for band, own in zip(self.bands, present, strict=True):

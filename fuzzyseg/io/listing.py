@@ -4,6 +4,7 @@ import glob
 import re
 import zipfile
 from collections.abc import Iterable, Sequence
+from itertools import filterfalse
 from pathlib import Path
 
 from fuzzyseg.errors import InputError
@@ -156,11 +157,15 @@ def _expand(given: str) -> list[str]:
     else:
         # Products and scanners bury their images in subfolders.
         found = [] if path.suffix.upper() == ".SAFE" else list_scenes(path)
-        found = found or _scenes_on_disk(path.glob("[!.]*/**/*"))
+        found = found or _scenes_on_disk(filterfalse(_is_in_dimap, path.glob("[!.]*/**/*")))
         found = found or [
             scene for file in sorted(path.iterdir()) for scene in _zipped_scenes(file)
         ]
     return found or _refuse_empty(given)
+
+
+def _is_in_dimap(path: Path) -> bool:
+    return any(p.suffix == ".data" and p.with_suffix(".dim").is_file() for p in path.parents[:2])
 
 
 def _zipped_scenes(path: Path) -> list[str]:

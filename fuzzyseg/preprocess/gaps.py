@@ -83,7 +83,8 @@ class GapFiller(BaseModel):
         if rng is not None:
             draws = rng.standard_normal((len(pixels), factors + 1))
             draws[:, -1] = rng.random(len(pixels))
-        conditioned = (factors, factors), (factors, parts), parts
+        per_pattern = (factors, factors), (factors, parts), (parts,)
+        per_pixel = (factors, LANES), (parts, LANES), (LANES,)
         arrays = self.means, self.scales, self.loadings, self.noise, self.centres, self.shares
         _fill(
             values.reshape(present.shape),
@@ -93,7 +94,7 @@ class GapFiller(BaseModel):
             draws,
             (float(limits.min), float(limits.max), is_whole),
             *(np.array(part, np.float64) for part in arrays),
-            tuple(map(np.empty, [*conditioned, (factors, LANES), (parts, LANES), LANES])),
+            tuple(np.empty(shape) for shape in (*per_pattern, *per_pixel)),
         )
         return Block(
             values.astype(dtype, copy=False), valid.reshape(block.valid.shape), block.present

@@ -80,7 +80,7 @@ def snap_pixels(scene):
     return np.where((scene[:2] == 7).any(axis=0), np.nan, scene[:2] / 10_000 - 0.1)
 
 
-@pytest.mark.parametrize("given", ["work/subset.dim", "work/subset.data", "work"])
+@pytest.mark.parametrize("given", ["work/subset.dim", "work/subset.data", "work", "."])
 def test_a_beam_dimap_product(tmp_path, write, pixels, scene, snap_pixels, given):
     for name, band in zip(SNAP_BANDS, scene, strict=True):
         image = write(f"work/subset.data/{name}.img", band, driver="ENVI")
