@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from fuzzyseg.errors import InputError
 from fuzzyseg.io.bad_data import is_ancillary_name
 from fuzzyseg.io.bands import is_spectral_name, spelling
+from fuzzyseg.io.wording import listed
 from fuzzyseg.params.input import InputParams
 
 if TYPE_CHECKING:
@@ -36,8 +37,7 @@ def choose_bands(
         names = [bands[at].name for at in chosen if at in places]
         if 0 < len(names) < len(chosen):
             chosen = [at for at in chosen if at not in places]
-            more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
-            causes.append(f"as {reason}: {', '.join(names[:MOST_LISTED])}{more}")
+            causes.append(f"as {reason}: {listed(names, MOST_LISTED)}")
     note = f"Bands left out, {'; and '.join(causes)}. --bands can still choose them."
     return chosen, (note,) if causes else ()
 
@@ -49,9 +49,8 @@ def _find_bands(wanted: Sequence[int | str], names: Sequence[str], source: str) 
     keys = [band if isinstance(band, int) else spelling(band) for band in wanted]
     for band, key in zip(wanted, keys, strict=True):
         if key not in known:
-            listed = ", ".join(names[:20]) + (", …" if len(names) > 20 else "")
             raise InputError(
                 f"{source} has no band {band!r}. Give --bands (input.bands) numbers from 1 to "
-                f"{len(names)}, or names among: {listed}."
+                f"{len(names)}, or names among: {listed(names, most=20)}."
             )
     return [known[key] for key in keys]

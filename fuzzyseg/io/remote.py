@@ -133,7 +133,7 @@ def _is_down(url: str) -> bool:
 
 
 def side_by_side(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
-    """`function` of each item, for calls that mostly wait for a server."""
+    """`function` of each item, for calls that mostly wait for a server or a decoder."""
     with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
         return list(pool.map(function, items))
 

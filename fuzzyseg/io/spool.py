@@ -49,8 +49,8 @@ class Spool(ExitStack):
                 return list(planes)
         try:
             if (thread := threading.get_ident()) not in self._files:
-                file = self.enter_context(tempfile.TemporaryFile(prefix="fuzzyseg-"))  # noqa: SIM115
-                self._files[thread] = file, threading.Lock()
+                own = self.enter_context(tempfile.TemporaryFile(prefix="fuzzyseg-"))  # noqa: SIM115
+                self._files[thread] = own, threading.Lock()
             file, lock = self._files[thread]
             start = file.seek(0, 2)
             file.write(planes.data)

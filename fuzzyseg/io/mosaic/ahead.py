@@ -178,8 +178,7 @@ def _has_blocks(mosaic: Mosaic) -> bool:
 
 def _parts_under(view: View, box: Box) -> Iterator[tuple[Mosaic, Box]]:
     if isinstance(view, Patchwork):
-        touching = ((view.starts < box.stop) & (view.stops > box.start)).all(axis=1)
-        for at in np.flatnonzero(touching):
+        for at in view.touching(box):
             yield view.parts[at], (box.overlap(view.places[at]) or box).within(view.places[at])
         return
     if isinstance(view, FetchingAhead) and view.reach(box):

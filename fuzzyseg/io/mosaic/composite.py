@@ -16,6 +16,7 @@ from fuzzyseg.io.mosaic.date_median import CHUNK_SIDE, DateMedian
 from fuzzyseg.io.mosaic.placement import lay_out, on_one_grid
 from fuzzyseg.io.mosaic.views import Patchwork, Stacked, View
 from fuzzyseg.io.remote import side_by_side
+from fuzzyseg.io.wording import listed
 from fuzzyseg.mosaic import Block, Mosaic, join_blocks
 from fuzzyseg.params.input import InputParams
 
@@ -87,8 +88,7 @@ def _time_as_bands(scenes: Sequence[Mosaic], params: InputParams) -> Mosaic:
         )
     dates, notes = _by_date(clear, params)
     if hidden := sorted({_date(scene) for scene in scenes} - set(dates)):
-        more = f" and {len(hidden) - 6} more dates" if hidden[6:] else ""
-        notes.append(f"Left out, with no clear pixel: {', '.join(map(str, hidden[:6]))}{more}.")
+        notes.append(f"Left out, with no clear pixel: {listed([*map(str, hidden)], most=6)}.")
     is_monthly = params.composite == "monthly"
     periods = {}
     for title, group in groupby(dates, _month_title(dates) if is_monthly else str):

@@ -209,9 +209,12 @@ class Patchwork(View):
             for box in part.footprints
         )
 
+    def touching(self, box: Box) -> np.ndarray:
+        """The positions of the parts that reach into a box."""
+        return np.flatnonzero(((self.starts < box.stop) & (self.stops > box.start)).all(axis=1))
+
     def read(self, box: Box) -> Block:
-        touching = np.flatnonzero(((self.starts < box.stop) & (self.stops > box.start)).all(axis=1))
-        whole, present = self.empty(box), None
+        touching, whole, present = self.touching(box), self.empty(box), None
         for index in touching:
             place = self.places[index]
             shared = place.overlap(box) or box

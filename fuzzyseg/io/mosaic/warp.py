@@ -31,7 +31,7 @@ def on_grid(source: Mosaic, grid: Grid) -> Mosaic:
 
 class Warped(View):
     @cached_property
-    def footprints(self) -> tuple[Box, ...]:  # type: ignore[override]
+    def footprints(self) -> tuple[Box, ...]:
         source, whole = self.parts[0], self.grid.box
         is_sparse = sum(box.size for box in source.footprints) < source.grid.size
         if not (is_sparse and source.grid.transform and self.grid.transform):

@@ -52,7 +52,7 @@ def named_bands(
     choice: Choice = {}
     for given in wanted:
         meanings = {_meaning(given, each, needed_by): each for each in acquisitions}
-        if isinstance(given, str) and _is_any_common_name(given):
+        if isinstance(given, str) and _is_common_name_or_synonym(given):
             name = given
         elif len(meanings) > 1:
             (first, one), (second, other), *_ = meanings.items()
@@ -115,7 +115,7 @@ def _all_there(bands: Sequence[ProductBand | None], acquisitions: Sequence[Acqui
     return all(band and each.layer_of(band) for band, each in zip(bands, acquisitions, strict=True))
 
 
-def _is_any_common_name(name: str) -> bool:
+def _is_common_name_or_synonym(name: str) -> bool:
     name = name.casefold()
     return name in _COMMON_NAMES or any(name in others for others in SYNONYMS.values())
 

@@ -10,7 +10,6 @@ import numpy as np
 from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.tiles import Tiles
 from fuzzyseg.io.bands import MONTHS, SPECTRUM, spelling
-from fuzzyseg.io.locations import is_url
 from fuzzyseg.io.mosaic.composite import composite
 from fuzzyseg.io.mosaic.matching import select_bands
 from fuzzyseg.io.mosaic.placement import lay_out
@@ -24,9 +23,9 @@ from fuzzyseg.io.products.choose import (
     named_bands,
 )
 from fuzzyseg.io.products.declaration import Acquisition
-from fuzzyseg.io.products.find import listed
 from fuzzyseg.io.products.scene import ProductMosaic
 from fuzzyseg.io.remote import side_by_side
+from fuzzyseg.io.wording import listed
 from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.params.input import InputParams
 
@@ -89,8 +88,7 @@ def open_acquisitions(
             mosaic = select_bands(mosaic, [names.index(str(name)) for name in wanted])
     mosaic = View([mosaic], mosaic.grid, notes)
     mosaic.sources = (*mosaic.sources, *documents)
-    more = f" and {len(acquisitions) - 1} more" if len(acquisitions) > 1 else ""
-    mosaic.name = acquisitions[0].name + more
+    mosaic.name = listed([each.name for each in acquisitions], most=1)
     return mosaic
 
 
@@ -165,8 +163,7 @@ def _of_one_family(
     as_stored = model is not None and _expects_stored_numbers(
         model, scene(0, False), family[0].product.is_radar
     )
-    each = side_by_side if any(map(is_url, family[0].sources)) else map
-    scenes = list(each(partial(scene, as_stored=as_stored), range(len(family))))
+    scenes = side_by_side(partial(scene, as_stored=as_stored), range(len(family)))
     _check_units(scenes, as_stored)
     _check_any_clear(scenes)
     if family[0].date:

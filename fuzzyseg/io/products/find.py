@@ -20,6 +20,7 @@ from fuzzyseg.io.products.images import open_image
 from fuzzyseg.io.products.known import PRODUCTS
 from fuzzyseg.io.products.recognise import match, may_be_a_layer, recognise
 from fuzzyseg.io.remote import filesystem
+from fuzzyseg.io.wording import listed
 from fuzzyseg.params.input import InputParams
 
 PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp")
@@ -64,11 +65,6 @@ def find_acquisitions(inputs: Sequence[str | Path], params: InputParams) -> Foun
     local = [document for document in documents if from_stac and not is_url(document)]
     kept.sort(key=lambda each: (str(each.date), each.name, each.sources))
     return Found(kept, notes + listing.left_out(belonging), local, bool(from_stac))
-
-
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-    return ", ".join(names[:3]) + more
 
 
 class _Listing:

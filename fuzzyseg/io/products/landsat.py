@@ -63,7 +63,7 @@ def _top_of_atmosphere(
     return Calibration("reflectance", scale / sun, offset / sun)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def _metadata(acquisition: Acquisition) -> str:
     file = acquisition.side_file(r"_MTL\.(txt|xml|json)$")
     return file.read_bytes().decode(errors="replace") if file else ""

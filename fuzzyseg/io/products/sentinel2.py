@@ -34,6 +34,8 @@ QUANTIFICATION = 10_000
 OFFSET = -1000
 FIRST_BASELINE_WITH_OFFSET = "0400"
 FIRST_DAY_WITH_OFFSET = datetime.date(2022, 1, 25)
+DARKEST_WITH_OFFSET = 900
+"""A reflectance of -0.01, which hardly any pixel falls below."""
 BRIGHT = 1600
 """If even the darkest pixels store more, they do not tell whether the offset is there."""
 
@@ -93,7 +95,7 @@ def _calibration(acquisition: Acquisition, band: ProductBand, image: StoredMosai
     return Calibration("reflectance", 1 / quantification, offset / quantification, note=note)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def _scaling(acquisition: Acquisition) -> tuple[float, list[float], str | None]:
     """The quantification value, each band's offset if there are any, and a note."""
     if found := _from_metadata(acquisition):
@@ -154,14 +156,15 @@ def _pixels_carry_offset(acquisition: Acquisition) -> bool:
     for layer in filter(None, map(acquisition.layer_of, dark_bands[:3])):
         if (values := some_values(open_image(layer.file))).size:
             darkest = min(darkest, np.percentile(values, 2))
+        if darkest <= DARKEST_WITH_OFFSET:
+            break
     return carries_offset(darkest, acquisition.date)
 
 
 def carries_offset(darkest: float, date: datetime.date | None) -> bool:
     """The date counts last: old scenes were reprocessed with it, and some providers remove it."""
     if darkest < BRIGHT:
-        # With the offset, 900 is a reflectance of -0.01, which hardly any pixel falls below.
-        return bool(darkest > 900)
+        return bool(darkest > DARKEST_WITH_OFFSET)
     return date is None or date >= FIRST_DAY_WITH_OFFSET
 
 
