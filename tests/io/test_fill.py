@@ -303,16 +303,24 @@ def test_a_first_box_with_a_sliver_of_fill_decides_like_any_other(write, bands):
         assert_array_equal(open_mosaic([path]).read(box).valid, whole.read(box).valid)
 
 
-@pytest.mark.parametrize("has_gaps", [False, True])
-def test_a_box_that_holds_one_pixel_of_a_tip_loses_it(write, has_gaps):
+@pytest.mark.parametrize(("bands", "value"), [(1, 999), (1, 9999), (1, 0), (2, 999)])
+def test_a_box_with_only_the_tip_of_an_area_agrees_with_the_whole(write, bands, value):
     diamond = abs(Y - 70) + abs(X - 75) < 22
-    values = filled(COUNTS[: 1 + has_gaps], diamond, 999, "float32")
-    values[0, :50] = np.nan if has_gaps else values[0, :50]
-    values[0, 0] = 500
-    mosaic = open_mosaic([write("a.tif", values)])
-    box = mosaic.grid.box._replace(y=slice(0, 50))
-    assert diamond[:50].sum() == 1
-    assert_array_equal(~mosaic.read(box).has_data[0], diamond[:50])
+    values = filled(COUNTS[-bands:], diamond, value, "float32")
+    values[:-1, :50] = np.nan
+    path = write("a.tif", values)
+    whole = left_out(open_mosaic([path]))
+    assert whole[diamond].mean() > 0.99 and not whole[~diamond].any()
+    for rows in (slice(0, 50), slice(0, 51), slice(91, SIDE)):
+        mosaic = open_mosaic([path])
+        assert diamond[rows].sum() in (1, 4)
+        assert_array_equal(~mosaic.read(mosaic.grid.box._replace(y=rows)).has_data[0], whole[rows])
+
+
+def test_a_lone_band_is_not_looked_at_for_a_chance_999(write, looks):
+    values = COUNTS[1].copy()
+    values[::9, 5::7] = 999
+    assert not left_out(open_mosaic([write("a.tif", values)])).any() and not looks
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fuzzyseg.geometry.tiles import Tiles
 from fuzzyseg.io.fill.evidence import FRINGE, FillEvidence
 from fuzzyseg.io.fill.rule import Fill
 from fuzzyseg.io.fill.sentinels import (
@@ -12,6 +13,7 @@ from fuzzyseg.io.fill.sentinels import (
     HIGH,
     LIMITS,
     LOW,
+    SLACK,
     WHITES,
     Kind,
     Sentinels,
@@ -138,7 +140,18 @@ def _judged(
         fill = replace(fill, fringe=evidence.fringe())
     else:
         fill = replace(fill, is_amid_data=evidence.is_amid_data())
-    return _with_extent(fill, mosaic, windows, evidence)
+    found = _with_extent(fill, mosaic, windows, evidence)
+    if found and not (found.is_amid_data or found.fringe) and sentinels.may_be_chance(number):
+        return replace(found, is_amid_data=_goes_higher(mosaic, sentinels, number))
+    return found
+
+
+def _goes_higher(mosaic: Mosaic, sentinels: Sentinels, number: float) -> bool:
+    """Reads all of a lone band, since `Sentinels.met` goes by values that windows may miss."""
+    blocks = map(
+        mosaic.read, Tiles.cubes(mosaic.grid.shape, 128 if mosaic.grid.is_volume else 1024)
+    )
+    return any((sentinels.stored(b.values[0][b.valid], 0) > number + SLACK).any() for b in blocks)
 
 
 def _unseen(fill: Fill, block: Block, sentinels: Sentinels, known: list[Fill]) -> Fill | None:

@@ -8,7 +8,7 @@ import numpy as np
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.tiles import Tiles
 from fuzzyseg.io.fill.sentinels import Sentinels
-from fuzzyseg.io.fill.shapes import SOLID_REACH, closed, dilated, grown, solid
+from fuzzyseg.io.fill.shapes import SOLID_REACH, closed, dilated, grown, solid, without_tips
 from fuzzyseg.mosaic import Block, Mosaic
 
 JPEG_BLOCK = 16
@@ -46,7 +46,7 @@ class Fill:
     def reach(self) -> int:
         if self.fringe:
             return SOLID_REACH + JPEG_BLOCK + 2 * JPEG_PEAKS
-        return SOLID_REACH if self.extent == "solid" or self.is_amid_data else 0
+        return SOLID_REACH + 1 if self.extent == "solid" or self.is_amid_data else 0
 
     def described(self, value: float) -> str:
         """What is left out, for a note. `value` is the number in physical units."""
@@ -68,6 +68,9 @@ class Fill:
     def covers(self, block: Block, box: Box, sentinels: Sentinels) -> np.ndarray:
         """Where a block is fill. Only the pixels at least `reach` inside it can be trusted."""
         found = self.holds(block, sentinels)
+        if self.is_amid_data and sentinels.may_be_chance(self.number):
+            # A block that holds only a tip could not tell it from data.
+            found = without_tips(found)
         if self.margin is not None and found.any():
             rows, columns = (np.arange(span.start, span.stop) // self.cell for span in box[1:])
             cells = np.unpackbits(self.margin[rows[0] : rows[-1] + 1], axis=1).view(bool)

@@ -8,6 +8,7 @@ import numpy as np
 
 from fuzzyseg.geometry.georeference import is_georeferenced
 from fuzzyseg.io.decode import StoredMosaic
+from fuzzyseg.io.fill.shapes import without_tips
 from fuzzyseg.io.mosaic.views import files_of
 from fuzzyseg.mosaic import Block, Mosaic
 
@@ -164,8 +165,8 @@ class Sentinels:
     def met(self, block: Block, kinds: Collection[Kind]) -> set[Kind]:
         """The kinds of fill that some pixel may be. It is quick when there is none.
 
-        One pixel is enough, since it may be the tip of an area in the next block. So no block
-        keeps a pixel that it would lose if the file had been judged already.
+        It must meet every pixel that a `Fill` could cover, even one whose area lies in the next
+        block. Otherwise the map would depend on which block a worker read first.
         """
         if self.is_lossy or not kinds:
             return {kind for kind in kinds if kind == "margin"}
@@ -191,12 +192,22 @@ class Sentinels:
                     if (kind == "other" and is_far_out)
                     or any(
                         (pixels == self.physical(number, band)).any()
-                        and self.equal(block, number, bands).any()
+                        and self._may_be_fill(block, number, bands, high)
                         for number in self.listed(kind)
                         if low - SLACK <= number <= min(high + SLACK, highest)
                     )
                 }
         return found
+
+    def _may_be_fill(self, block: Block, number: float, bands: range, high: float) -> bool:
+        equal = self.equal(block, number, bands)
+        is_chance = self.may_be_chance(number) and high > number + SLACK
+        return bool((without_tips(equal) if is_chance else equal).any())
+
+    def may_be_chance(self, number: float) -> bool:
+        """Whether a lone band could go higher, and so have 255 or 999 in single pixels."""
+        is_top = self.dtypes[0].kind in "iu" and number == np.iinfo(self.dtypes[0]).max
+        return len(self.scales) == 1 and 0 < number < HIGH and not is_top
 
     def _suspects(self, block: Block, bands: range) -> Iterator[tuple[int, np.ndarray]]:
         """Bands, and values in them: one for each pixel that may have one number in all `bands`."""

@@ -46,6 +46,13 @@ def in_runs(mask: np.ndarray) -> np.ndarray:
     return found
 
 
+def without_tips(mask: np.ndarray) -> np.ndarray:
+    """The pixels with a neighbour in the mask along both axes. Beyond the edge, all are in it."""
+    padded = np.pad(mask, [(0, 0)] * (mask.ndim - 2) + [(1, 1)] * 2, constant_values=True)
+    along_x = padded[..., 1:-1, 2:] | padded[..., 1:-1, :-2]
+    return mask & along_x & (padded[..., 2:, 1:-1] | padded[..., :-2, 1:-1])
+
+
 def solid(mask: np.ndarray) -> np.ndarray:
     """The mask without its specks. A pixel's outcome depends on those within `SOLID_REACH`."""
     return grown(in_runs(mask), mask, RAGGED)
