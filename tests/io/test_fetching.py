@@ -133,6 +133,22 @@ def test_requests_run_a_bounded_way_ahead_and_repeat_no_byte(write, url_of, fetc
     assert asked == [[values.nbytes // 2], [], [values.nbytes // 2], []]
 
 
+def test_the_windows_that_find_fill_are_asked_for_together(write, url_of, fetched):
+    values = noise(1, 1024, 1024)
+    values[:, :, :300] = 0
+    mosaic = open_mosaic([url_of(write("a.tif", values, tiled=True))])
+    block = mosaic.read(Box(slice(0, 1), slice(0, 100), slice(0, 400)))
+    assert_array_equal(block.valid, values[:, :100, :400] > 0)
+    assert len(fetched()) <= 5, "one for each of its 16 blocks, if the windows are read in turn"
+
+
+def test_a_workers_passes_share_what_it_has_fetched(write, url_of, fetched):
+    (file,) = files_of(open_mosaic([url_of(write("a.tif", noise(1, 512, 512), tiled=True))]))
+    for _ in range(2):
+        pickle.loads(pickle.dumps(file)).blocks.read((0,), file.grid.box, 0)
+    assert len(fetched()) == 1
+
+
 def test_bytes_that_are_no_longer_kept_are_fetched_again(write, url_of, fetched):
     values = noise(1, 512, 512)
     (file,) = files_of(open_mosaic([url_of(write("a.tif", values, tiled=True))]))

@@ -10,6 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fuzzyseg.geometry.box import Box
+from fuzzyseg.io.locations import is_url
+from fuzzyseg.io.mosaic.ahead import start_fetching
+from fuzzyseg.io.remote import side_by_side
 from fuzzyseg.mosaic import Block, Mosaic, join_blocks
 
 WHOLE_PIXELS = 512**2
@@ -34,6 +37,7 @@ class Windows:
 
     @classmethod
     def read(cls, mosaic: Mosaic, boxes: Sequence[Box]) -> "Windows":
+        start_fetching(mosaic, boxes)
         block = join_blocks([mosaic.read(box) for box in boxes], axis=1)
         _, height, width = mosaic.grid.shape
         frame = np.zeros(block.valid.shape, bool)
@@ -59,15 +63,17 @@ class Windows:
         if not (len(full) and len(free)):
             return self
         starts = np.array([box.start for box in self.boxes])
-        found, outer = [], []
+        ends, outer = [], []
         for at in full[:: -(-len(full) // MOST_BORDERS)]:
             gaps = np.abs(starts[free] - starts[at])
             if (level := gaps[:, 0] == 0).any():
                 nearest = free[level][gaps[level].sum(axis=1).argmin()]
-                found.append(_bisected(mosaic, self.boxes[at], self.boxes[nearest], is_fill))
+                ends.append((self.boxes[at], self.boxes[nearest]))
                 outer.append(self.frame[at].any())
-        if not found:
+        if not ends:
             return self
+        each = side_by_side if any(map(is_url, mosaic.sources)) else map
+        found = list(each(lambda pair: _bisected(mosaic, pair[0], pair[1], is_fill), ends))
         more = Windows.read(mosaic, found)
         return Windows(
             self.boxes + found,

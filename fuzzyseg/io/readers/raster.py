@@ -41,7 +41,7 @@ class RasterMosaic(ChunkedMosaic):
         super().__init__(redact(location), grid_of(dataset), np.result_type(*dtypes), bands, masks)
         self.sources = tuple(dict.fromkeys(_files(location, dataset, lease)))
         self.sequential = dataset.driver in SEQUENTIAL_DRIVERS
-        self.is_remote = is_url(location)
+        self.is_remote = any(map(is_url, self.sources))
         self.is_slow = dataset.driver.startswith("JP2")
         self.chunk = _chunk(dataset, self.stored_dtype.itemsize, lease)
         self.is_lossy = _is_lossy(dataset, lease)

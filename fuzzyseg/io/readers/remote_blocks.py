@@ -8,6 +8,7 @@ import io
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
@@ -82,7 +83,7 @@ class RemoteBlocks:
         """By the number of each block that has been asked for."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RemoteBlocks, (self.file, self.headers)
+        return _unpickled, (self.file, self.headers)
 
     def missing(self, indices: tuple[int, ...], box: Box) -> dict[int, int]:
         """The size of each block under a box that has not been asked for, by its number."""
@@ -153,3 +154,15 @@ class RemoteBlocks:
         rows = range(box.y.start // tall, -(-box.y.stop // tall))
         columns = range(box.x.start // wide, -(-box.x.stop // wide))
         return [(at * down + y) * across + x for at, y, x in product(planes, rows, columns)]
+
+
+def _unpickled(file: RemoteFile, headers: dict[int, bytes]) -> RemoteBlocks:
+    """A worker's passes share one copy, so that its tiles find what its sample has fetched."""
+    if not (copies := _copies(file.lease.key)):
+        copies.append(RemoteBlocks(file, headers))
+    return copies[0]
+
+
+@lru_cache(maxsize=4096)
+def _copies(lease: str) -> list[RemoteBlocks]:
+    return []
