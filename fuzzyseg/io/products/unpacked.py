@@ -1,7 +1,7 @@
 """Images that an archive has compressed again, read from a temporary copy.
 
 Such a member can only be inflated from its start, and GDAL does that again whenever it seeks
-back: forty times over for the JPEG 2000 files of one granule.
+back: over thirty times for the JPEG 2000 files of one granule.
 """
 
 import shutil
