@@ -69,7 +69,7 @@ def map_transitions(
     by_zone = count(zones) if zones else totals
     _write_table(by_zone, zones, legend, folder / TABLE)
     model.save(folder / CLASS_MODEL)
-    dates = (PairMap(each, legend) for each in np.uint8(np.divmod(np.arange(width**2), width)))
+    dates = (PairMap(at.astype(np.uint8), legend) for at in np.divmod(np.arange(width**2), width))
     maps = dict(zip(MAPS, (*dates, _kinds(totals, legend)), strict=True))
     for name, (labels, own) in maps.items():
         layer = Recoded(pairs, partial(np.take, labels))

@@ -222,7 +222,7 @@ def _per_band(numbers: tuple[float, ...]) -> np.ndarray:
 
 
 def _length(bands: np.ndarray) -> np.ndarray:
-    rows = np.require(bands, np.float32, "CW").reshape(len(bands), -1)
+    rows = np.require(bands, np.float32, ["C", "W"]).reshape(len(bands), -1)
     return _column_lengths(rows).reshape(bands.shape[1:])
 
 

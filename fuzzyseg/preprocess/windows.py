@@ -30,7 +30,7 @@ def window_sum(
     Sums are float32, unless the planes are float64.
     """
     dtype = np.float64 if planes.dtype == np.float64 else np.float32
-    known = np.require(planes if valid.all() else np.where(valid, planes, 0), dtype, "CW")
+    known = np.require(planes if valid.all() else np.where(valid, planes, 0), dtype, ["C", "W"])
     total = np.empty(known.shape, dtype)
     volumes = (-1, *known.shape[-3:])
     taps = (np.array(each, dtype) for each in (taps_z, taps_y, taps_x))
