@@ -9,8 +9,6 @@ import numpy as np
 
 from fuzzyseg.blas import one_blas_thread
 from fuzzyseg.examples.examples import Examples
-from fuzzyseg.examples.regression import Described, Tuning, share_shifts
-from fuzzyseg.examples.reviewing import notes_on, review
 from fuzzyseg.execute.executor import Executor
 from fuzzyseg.fitting.described import DescribedSample
 from fuzzyseg.fitting.training import Training
@@ -101,6 +99,9 @@ class Learner:
     @one_blas_thread()
     def fit(self, *by_scene: Examples, executor: Executor | None = None) -> FittedModel:
         """A model of the examples' classes. Give each scene's examples, in the scenes' order."""
+        from fuzzyseg.examples.regression import Described, Tuning, share_shifts
+        from fuzzyseg.examples.reviewing import notes_on, review
+
         read = partial(self._described, executor or Executor())
         found = np.concatenate([read(at, each) for at, each in enumerate(by_scene)])
         has_data = ~np.isnan(found[:, 0])

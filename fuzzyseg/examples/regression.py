@@ -2,15 +2,17 @@
 
 The examples choose how much each scale counts, how closely to fit, and how sure to be, all by
 predicting each polygon or point from the others. The unlabelled sample gives the classes' shares.
-
-The fit is scikit-learn's `Nystroem` and `Ridge`, against which it is tested. It calls NumPy's
-solvers directly, since importing scikit-learn takes longer than all the rest of a small run.
 """
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import softmax
+from sklearn.gaussian_process.kernels import Matern
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import Ridge
+from sklearn.metrics import euclidean_distances
 
 from fuzzyseg.preprocess.classifier import Classifier
 from fuzzyseg.preprocess.descriptors import Descriptors
@@ -107,7 +109,7 @@ class Tuning:
             return _held_out_scores(points, few, ridges)
 
         def likelihood(scores: np.ndarray) -> float:
-            own = _softmax(scores, axis=1)[np.arange(len(scores)), few.classes]
+            own = softmax(scores, axis=1)[np.arange(len(scores)), few.classes]
             return float(np.log(own + 0.01) @ votes)
 
         votes = few.testable * few.votes
@@ -115,12 +117,12 @@ class Tuning:
             [likelihood(scores * USUAL_SHARPNESS) for scores in held_out(emphasis, RIDGES)]
             for emphasis in emphases
         ]
-        belief = _softmax(fits - (TILTS[:, None] / TILT_SPREAD) ** 2 / 2)
+        belief = softmax(fits - (TILTS[:, None] / TILT_SPREAD) ** 2 / 2)
         emphasis = belief.sum(axis=1) @ emphases
         ridge = np.exp(belief.sum(axis=0) @ np.log(RIDGES))
         (scores,) = held_out(emphasis, np.array([ridge]))
         calibrations = [likelihood(scores * sharpness) for sharpness in SHARPNESSES]
-        trust = _softmax(calibrations - np.log(SHARPNESSES / USUAL_SHARPNESS) ** 2)
+        trust = softmax(calibrations - np.log(SHARPNESSES / USUAL_SHARPNESS) ** 2)
         sharpness, tilt = np.exp(trust @ np.log(SHARPNESSES)), belief.sum(axis=1) @ TILTS
         return cls(descriptors, classes, deviations, emphasis, ridge, sharpness, tilt)
 
@@ -129,51 +131,20 @@ class Tuning:
         weights = _weights(self.descriptors, self.deviations, examples) * np.sqrt(self.emphasis)
         weights = _normalised(weights, self.deviations)
         landmarks = examples.spread_out(max(LANDMARKS, 2 * self.classes)).values * weights
-        targets = np.eye(self.classes)[examples.classes]
-        coefficients, intercepts = kernel_ridge(
-            examples.values * weights, targets, examples.votes, landmarks, self.ridge
+        kernel = Matern(length_scale=np.sqrt(3), nu=1.5)
+        basis = Nystroem(kernel, n_components=len(landmarks), random_state=0).fit(landmarks)
+        regression = Ridge(self.ridge).fit(
+            basis.transform(examples.values * weights),
+            np.eye(self.classes)[examples.classes],
+            examples.votes,
         )
         return Classifier(
             descriptors=self.descriptors,
             weights=weights.tolist(),
-            landmarks=landmarks.tolist(),
-            coefficients=(self.sharpness * coefficients).tolist(),
-            intercepts=(self.sharpness * intercepts).tolist(),
+            landmarks=basis.components_.tolist(),
+            coefficients=(self.sharpness * basis.normalization_.T @ regression.coef_.T).tolist(),
+            intercepts=(self.sharpness * regression.intercept_).tolist(),
         )
-
-
-def kernel_ridge(
-    points: np.ndarray, targets: np.ndarray, votes: np.ndarray, landmarks: np.ndarray, ridge: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """(landmark, target) coefficients and the intercepts, by Nyström's approximation."""
-    sizes, axes = np.linalg.eigh(_matern(landmarks, landmarks))
-    basis = axes / np.sqrt(np.maximum(sizes, 1e-12))
-    features = _matern(points, landmarks) @ basis
-    centre, level = (np.average(each, 0, votes) for each in (features, targets))
-    roots = np.sqrt(votes)[:, None]
-    design = (features - centre) * roots
-    normal = design.T @ design + ridge * np.eye(len(sizes))
-    slopes = np.linalg.solve(normal, design.T @ ((targets - level) * roots))
-    return basis @ slopes, level - centre @ slopes
-
-
-def distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """From each row of one to each row of the other."""
-    # Centring keeps the difference of squares from cancelling to noise.
-    centre = second.mean(axis=0, dtype=float)
-    first, second = first - centre, second - centre
-    squares = (first**2).sum(axis=1)[:, None] - 2 * first @ second.T + (second**2).sum(axis=1)
-    return np.sqrt(np.maximum(squares, 0))
-
-
-def _matern(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    gaps = distances(first, second)
-    return (1 + gaps) * np.exp(-gaps)
-
-
-def _softmax(scores: np.ndarray, axis: int | None = None) -> np.ndarray:
-    odds = np.exp(scores - scores.max(axis, keepdims=True))
-    return odds / odds.sum(axis, keepdims=True)
 
 
 def share_shifts(probabilities: np.ndarray, examples: Described) -> np.ndarray:
@@ -224,7 +195,8 @@ def _held_out_scores(
     points: np.ndarray, examples: Described, ridges: np.ndarray
 ) -> list[np.ndarray]:
     """For each ridge, every group's scores by a fit without it, which have a closed form."""
-    kernel = _matern(points, points) + 1
+    distances = euclidean_distances(points)
+    kernel = (1 + distances) * np.exp(-distances) + 1
     targets = np.eye(examples.classes.max() + 1)[examples.classes]
     targets -= targets.mean(axis=0)
     together, scores = examples.groups[:, None] == examples.groups, []

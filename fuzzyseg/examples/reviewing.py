@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from sklearn.metrics import euclidean_distances
 
 from fuzzyseg.examples.examples import Examples
-from fuzzyseg.examples.regression import Described, Tuning, distances, ranks
+from fuzzyseg.examples.regression import Described, Tuning, ranks
 from fuzzyseg.fitting.described import DescribedSample
 from fuzzyseg.preprocess.classifier import Classifier
 from fuzzyseg.review import ClassReview, Review, Suspect
@@ -122,7 +123,7 @@ def _suspects(
 def _unlike_beyond(classifier: Classifier, examples: Described, sample: DescribedSample) -> float:
     few = examples.spread_out(len(classifier.landmarks))
     looks = classifier.descriptors.looks
-    gaps = distances(looks(few.values), looks(few.values))
+    gaps = euclidean_distances(looks(few.values))
     is_peer = (few.groups[:, None] != few.groups) & (few.classes[:, None] == few.classes)
     nearest = np.where(is_peer, gaps, np.inf).min(axis=1)
     usual = np.quantile(nearest[np.isfinite(nearest)], 0.75) if is_peer.any() else 0

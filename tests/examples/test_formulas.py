@@ -86,22 +86,3 @@ def test_shares_are_estimated_unless_the_examples_tell_them():
     # Each ratio of shares has a tenth added.
     assert_allclose(np.exp(shifts(10, 10)), [0.8 / 0.5 + 0.1, 0.2 / 0.5 + 0.1], atol=0.05)
     assert not shifts(32, 8).any() and not shifts(1, 1).any()
-
-
-def test_the_regression_is_that_of_scikit_learn():
-    from sklearn.gaussian_process.kernels import Matern
-    from sklearn.kernel_approximation import Nystroem
-    from sklearn.linear_model import Ridge
-
-    from fuzzyseg.examples.regression import kernel_ridge
-
-    rng = np.random.default_rng(0)
-    points, unseen = rng.normal(50, 0.2, (2, 200, 9))
-    targets, votes = np.eye(4)[rng.integers(4, size=200)], rng.uniform(0.1, 1, 200)
-    # Two examples may look exactly alike.
-    landmarks, kernel = points[[0, *range(40)]], Matern(np.sqrt(3), nu=1.5)
-    basis = Nystroem(kernel, n_components=len(landmarks)).fit(landmarks)
-    expected = Ridge(0.01).fit(basis.transform(points), targets, votes)
-    coefficients, intercepts = kernel_ridge(points, targets, votes, landmarks, 0.01)
-    found = kernel(unseen, landmarks) @ coefficients + intercepts
-    np.testing.assert_allclose(found, expected.predict(basis.transform(unseen)), atol=1e-5)
