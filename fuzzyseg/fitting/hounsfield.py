@@ -24,8 +24,8 @@ NOT_HOUNSFIELD_NOTE = (
     "and a method other than hmrf. The classes were fitted as clusters, so bone may not be one."
 )
 TISSUES_NOTE = (
-    "This is a CT scan, so its classes are air, soft tissue and bone, by their Hounsfield units. "
-    "Add --preset ct --classes 4 for fat too, or --classes N alone to cluster its values."
+    "This is a CT scan, so its classes are tissues, placed by their Hounsfield units. "
+    "Give --classes N to cluster its values instead."
 )
 CLUSTERS_NOTE = (
     "This is a CT scan, and bone is seldom a cluster of its values. "
@@ -34,12 +34,14 @@ CLUSTERS_NOTE = (
 
 
 def settings_for_ct(params: Params, sample: Sample) -> tuple[Params, str] | None:
-    """The `ct` preset for a CT scan, unless the user said how to segment it, and a note."""
+    """The `ct` preset for a CT scan, with fat if it has any, unless the user chose otherwise."""
     if params.segment.start == "hounsfield" or params.segment.centres or not _is_ct(sample):
         return None
     if params.segment.model_dump() != SegmentParams().model_dump():
         return params, CLUSTERS_NOTE
-    return with_overrides(params, {"segment": read_preset("ct")["segment"]}), TISSUES_NOTE
+    has_fat = np.mean(np.abs(sample.pixels() - FAT) < 40) > 0.02
+    segment = read_preset("ct")["segment"] | {"classes": 4 if has_fat else 3}
+    return with_overrides(params, {"segment": segment}), TISSUES_NOTE
 
 
 def _is_ct(sample: Sample) -> bool:

@@ -2,6 +2,7 @@
 
 import csv
 
+import nibabel
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -24,12 +25,25 @@ def test_a_ct_gives_named_tissues_with_no_option(scan, tmp_path):
     command("run", str(scan), "--out", str(tmp_path))
 
     with (tmp_path / "classes.csv").open(encoding="utf-8-sig") as file:
-        assert tuple(row["name"] for row in csv.DictReader(file)) == TISSUES
-    assert_array_equal(fuzzyseg.segment(scan).labels, fuzzyseg.segment(scan, preset="ct").labels)
+        names = tuple(row["name"] for row in csv.DictReader(file))
+    assert tuple(name for name in names if name != "fat") == TISSUES
+    preset = fuzzyseg.segment(scan, len(names), preset="ct")
+    assert_array_equal(fuzzyseg.segment(scan).labels, preset.labels)
+
+
+@pytest.mark.parametrize("levels", [(-1000, 50, 700), (-1000, -100, 50, 700)])
+def test_fat_is_a_class_only_if_the_scan_has_any(levels):
+    tissue = np.broadcast_to(np.arange(48) * len(levels) // 48, (8, 48, 48))
+    values = np.random.default_rng(0).normal(np.take(levels, tissue), 15)
+
+    result = fuzzyseg.segment(nibabel.Nifti1Image(values, np.eye(4)))
+
+    assert_array_equal(result.labels, tissue + 1)
+    assert ("fat" in result.model.legend.names) == (-100 in levels)
 
 
 def test_spongy_bone_is_bone_and_an_aorta_with_contrast_is_not():
-    labels = fuzzyseg.segment(SPINE).labels
+    labels = fuzzyseg.segment(SPINE, preset="ct").labels
     # Model-labelled, from a picture of the slice.
     vertebral_body, aorta, muscle = np.s_[12:38, 48:70], np.s_[:16, 82:104], np.s_[85:110, 70:]
 
