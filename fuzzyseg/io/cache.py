@@ -51,7 +51,7 @@ class _Segment:
     def __init__(self, spare: list[IO[bytes]]) -> None:
         """It overwrites a `spare` file, which is several times as quick as filling a new one."""
         self.file = spare.pop() if spare else _new_file()
-        self.ending = weakref.finalize(self, self.file.close)
+        self.ending: weakref.finalize = weakref.finalize(self, self.file.close)
         self.size = 0
         self.places: dict[Key, tuple[int, np.dtype, tuple[int, ...]]] = {}
         self.awaited: set[Key] = set()
