@@ -11,15 +11,19 @@ from queue import SimpleQueue
 import numpy as np
 
 from fuzzyseg.errors import InputError
-from fuzzyseg.io.cache import ChunkCache
+from fuzzyseg.io.cache import ChunkCache, room_on_disk
 from fuzzyseg.io.lease import RELEASERS, Lease
 from fuzzyseg.io.remote import PARALLEL_REQUESTS, read_range
 
-KEPT_BYTES = 2 << 30
-"""Of all files together. Most of them wait in the temporary folder, and the oldest go first."""
+MOST_KEPT_BYTES = 2 << 30
 
 _fetched = ChunkCache()
 RELEASERS.append(_fetched.release)
+
+
+def kept_bytes() -> int:
+    """Of all files together. Most of them wait in the temporary folder, and the oldest go first."""
+    return min(MOST_KEPT_BYTES, room_on_disk())
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class RangeRequest:
         # Whoever needs the bytes asks again, and so meets the error.
         with suppress(Exception):
             content = self.file.read(self.start, self.stop)
-            _fetched.put(self._key, np.frombuffer(content, np.uint8), KEPT_BYTES)
+            _fetched.put(self._key, np.frombuffer(content, np.uint8), kept_bytes())
         self._ended.set()
 
 

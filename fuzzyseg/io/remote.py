@@ -138,13 +138,18 @@ def side_by_side(function: Callable[[Item], Outcome], items: Iterable[Item]) -> 
         return list(pool.map(function, items))
 
 
+def map_for(sources: Iterable[str]) -> Callable[..., Iterable[Any]]:
+    """`map`, or `side_by_side` if any of the files that the calls read is on a server."""
+    return side_by_side if any(map(is_url, sources)) else map
+
+
 def read_range(url: str, start: int, stop: int) -> tuple[bytes, str | None]:
     """The bytes, which are fewer only where the file ends, and a web server's ETag of the file."""
 
     def ask() -> tuple[bytes, str | None]:
         if url.startswith("s3://"):
             return filesystem(url).cat_file(url, start=start, end=stop), None
-        with _ask_web("GET", url, Range=f"bytes={start}-{stop - 1}") as answer:
+        with _ask_web(url, start, stop) as answer:
             if not answer.headers.get("Content-Range", "").startswith(f"bytes {start}-"):
                 raise OSError("the server does not send parts of files")
             return answer.raw.read(), answer.headers.get("ETag")
@@ -155,8 +160,9 @@ def read_range(url: str, start: int, stop: int) -> tuple[bytes, str | None]:
 def entity_tags(url: str) -> list[str | None]:
     """The ETag of a file, or those of all the objects under a bucket's prefix."""
     if not url.startswith("s3://"):
-        with _ask_web("HEAD", url) as answer:
-            answer.raw.read()
+        # An address that is signed for GET refuses HEAD.
+        with _ask_web(url, 0, 1) as answer:
+            answer.raw.read(1)
             return [answer.headers.get("ETag")]
     bucket = filesystem(url)
     info = bucket.info(url)
@@ -164,11 +170,10 @@ def entity_tags(url: str) -> list[str | None]:
     return [entry.get("ETag") for entry in entries]
 
 
-def _ask_web(method: str, url: str, **headers: str) -> Any:
+def _ask_web(url: str, start: int, stop: int) -> Any:
     """Read the answer to its end, or its connection is not used again."""
-    answer = _session(os.getpid()).request(
-        method, url, headers=headers, timeout=TIMEOUT, stream=True
-    )
+    wanted = {"Range": f"bytes={start}-{stop - 1}"}
+    answer = _session(os.getpid()).get(url, headers=wanted, timeout=TIMEOUT, stream=True)
     if not answer.ok:
         answer.close()
         kind = FileNotFoundError if answer.status_code == 404 else OSError

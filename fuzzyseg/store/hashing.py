@@ -15,7 +15,7 @@ from xxhash import xxh3_128
 
 from fuzzyseg.execute.executor import Executor
 from fuzzyseg.io.locations import is_url
-from fuzzyseg.io.remote import entity_tags, side_by_side
+from fuzzyseg.io.remote import entity_tags, map_for
 from fuzzyseg.store.folders import Folder
 
 BLOCK_BYTES = 1 << 20
@@ -64,8 +64,7 @@ def fingerprint(*values: object) -> str:
 
 def for_each(ask: Callable[[str], str | None], sources: Sequence[str]) -> dict[str, str | None]:
     """A stamp or hash of each source. A STAC search can have thousands, each a request away."""
-    each = side_by_side if any(map(is_url, sources)) else map
-    return dict(zip(sources, each(ask, sources), strict=True))
+    return dict(zip(sources, map_for(sources)(ask, sources), strict=True))
 
 
 def stamp(source: str) -> str | None:

@@ -37,7 +37,9 @@ class Handler(BaseHTTPRequestHandler):
         if self.command == "GET":
             self.wfile.write(content)
 
-    do_HEAD = do_GET
+    def do_HEAD(self):
+        """Like S3, where a signature is for one method."""
+        return self.send_error(403) if "Signature=" in self.path else self.do_GET()
 
 
 if __name__ == "__main__":

@@ -124,7 +124,7 @@ def test_a_run_fetches_a_file_in_one_request_and_an_area_alone(write, url_of, fe
 
 def test_requests_run_a_bounded_way_ahead_and_repeat_no_byte(write, url_of, fetched, monkeypatch):
     values = noise(1, 2048, 512)
-    monkeypatch.setattr(ahead, "AHEAD_BYTES", values.nbytes // 2)
+    monkeypatch.setattr(ranges, "MOST_KEPT_BYTES", values.nbytes)
     mosaic = open_mosaic([url_of(write("a.tif", values, tiled=True))], AS_STORED)
     mosaic, asked = ahead.fetching_ahead(mosaic, is_read_whole=True), []
     for tile in Tiles.cubes(mosaic.grid.shape, 512):

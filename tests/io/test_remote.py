@@ -21,6 +21,7 @@ from fuzzyseg.geometry.box import Box
 from fuzzyseg.io import open_mosaic, remote
 from fuzzyseg.io.lease import Lease
 from fuzzyseg.io.locations import Unreachable
+from fuzzyseg.store.hashing import stamp
 
 MOTO = """
 import threading
@@ -125,6 +126,14 @@ def test_downloads_run_side_by_side_and_each_only_once():
     leases, together = [Lease(), Lease()], threading.Barrier(2, timeout=10)
     kept = remote.side_by_side(lambda lease: lease.keep("copy", together.wait), leases * 2)
     assert sorted(kept[:2]) == [0, 1] and kept[2:] == kept[:2]
+
+
+def test_a_signed_address_has_a_stamp(web, tmp_path):
+    stamps = []
+    for content in (b"one", b"one", b"two"):
+        (tmp_path / "a.jp2").write_bytes(content)
+        stamps.append(stamp(f"http://{web}/ranges/a.jp2?Signature=1"))
+    assert stamps[0] == stamps[1] != stamps[2]
 
 
 def test_sidecars_on_a_web_server_still_count(web, write, tmp_path):

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fuzzyseg.geometry.box import Box
-from fuzzyseg.io.locations import is_url
 from fuzzyseg.io.mosaic.ahead import start_fetching
-from fuzzyseg.io.remote import side_by_side
+from fuzzyseg.io.remote import map_for
 from fuzzyseg.mosaic import Block, Mosaic, join_blocks
 
 WHOLE_PIXELS = 512**2
@@ -72,7 +71,7 @@ class Windows:
                 outer.append(self.frame[at].any())
         if not ends:
             return self
-        each = side_by_side if any(map(is_url, mosaic.sources)) else map
+        each = map_for(mosaic.sources)
         found = list(each(lambda pair: _bisected(mosaic, pair[0], pair[1], is_fill), ends))
         more = Windows.read(mosaic, found)
         return Windows(

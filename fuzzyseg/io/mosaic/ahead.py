@@ -16,14 +16,18 @@ from fuzzyseg.io.chunked import PATCH_HEIGHT
 from fuzzyseg.io.locations import is_url
 from fuzzyseg.io.mosaic.date_median import DateMedian
 from fuzzyseg.io.mosaic.views import Masked, Patchwork, View, files_of
+from fuzzyseg.io.ranges import kept_bytes
 from fuzzyseg.mosaic import Block, Mosaic
 
 if TYPE_CHECKING:
     from fuzzyseg.io.readers.remote_tiff import RemoteTiff
 
-AHEAD_BYTES = 1 << 30
-"""How far the requests may run ahead of the tiles: half of what `io.ranges` keeps."""
 CELL_SIDE = 512
+
+
+def _bytes_ahead() -> int:
+    """How far the requests may run ahead of the tiles, so that none is dropped before its turn."""
+    return kept_bytes() // 2
 
 
 def fetching_ahead(mosaic: Mosaic, is_read_whole: bool = False) -> Mosaic:
@@ -91,14 +95,15 @@ class _Progress:
         start = 0 if box.shape[1] < PATCH_HEIGHT else first
         with self.lock:
             waiting = start + np.flatnonzero(self.sizes[start:] < 0)
-            if waiting.size and (ahead := self.sizes[start : waiting[0]].sum()) < AHEAD_BYTES / 2:
+            room = _bytes_ahead() - self.sizes[start : waiting[0]].sum() if waiting.size else 0
+            if room > _bytes_ahead() / 2:
                 cells = (self.cells[index] for index in waiting.tolist())
-                sizes = start_fetching(self.mosaic, cells, AHEAD_BYTES - ahead)
+                sizes = start_fetching(self.mosaic, cells, room)
                 self.sizes[waiting[: len(sizes)]] = sizes
             return bool(self.sizes[first : last + 1].min() >= 0)
 
 
-def start_fetching(mosaic: Mosaic, boxes: Iterable[Box], limit: int = AHEAD_BYTES) -> list[int]:
+def start_fetching(mosaic: Mosaic, boxes: Iterable[Box], limit: int | None = None) -> list[int]:
     """Ask for boxes in turn until they pass a limit, and return the bytes that each may add.
 
     The bands of a satellite product are asked for only where its quality layer shows the ground.
@@ -118,7 +123,7 @@ def start_fetching(mosaic: Mosaic, boxes: Iterable[Box], limit: int = AHEAD_BYTE
                 plain.add(rank, missing)
             elif any(blocks for _, blocks in missing):
                 screened.append((rank, screen, window, missing))
-        if (total := total + sizes[-1]) >= limit:
+        if (total := total + sizes[-1]) >= (limit or _bytes_ahead()):
             break
     plain.request()
     clear = _Wanted()

@@ -11,11 +11,10 @@ from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.tiles import Tiles
 from fuzzyseg.io.bands import MONTHS
-from fuzzyseg.io.locations import is_url
 from fuzzyseg.io.mosaic.date_median import CHUNK_SIDE, DateMedian
 from fuzzyseg.io.mosaic.placement import lay_out, on_one_grid
 from fuzzyseg.io.mosaic.views import Patchwork, Stacked, View
-from fuzzyseg.io.remote import side_by_side
+from fuzzyseg.io.remote import map_for
 from fuzzyseg.io.wording import listed
 from fuzzyseg.mosaic import Block, Mosaic, join_blocks
 from fuzzyseg.params.input import InputParams
@@ -79,8 +78,7 @@ class _Periods(Stacked):
 
 
 def _time_as_bands(scenes: Sequence[Mosaic], params: InputParams) -> Mosaic:
-    each = side_by_side if any(map(is_url, scenes[0].sources)) else map
-    clear = list(compress(scenes, each(_has_data, scenes)))
+    clear = list(compress(scenes, map_for(scenes[0].sources)(_has_data, scenes)))
     if not clear:
         raise InputError(
             f"None of the {len(scenes)} scenes has a clear pixel: all is cloud, shadow or nodata. "

@@ -4,9 +4,6 @@ Most GeoTIFFs and satellite products are stored so. It also needs no GDAL handle
 hundreds of files of a composite would have to open again for every chunk.
 """
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -16,6 +13,7 @@ import numpy as np
 from imagecodecs import DeflateError, deflate_decode, delta_decode
 
 from fuzzyseg.geometry.box import Box
+from fuzzyseg.io.quiet import ignoring_logs
 
 DAMAGED = "a tile does not decompress"
 
@@ -52,7 +50,8 @@ class DeflatedTiles:
         if not self.path.is_file():
             return None
         try:
-            with _without_complaints(), TiffFile(self.path) as tiff:
+            # It logs odd tags that do not concern the pixels, and that GDAL has accepted.
+            with ignoring_logs("tifffile"), TiffFile(self.path) as tiff:
                 page = tiff.pages.first
         except Exception:
             return None
@@ -105,14 +104,3 @@ class DeflatedTiles:
         if len(deflate_decode(file.read(layout.sizes[at]), out=tile.data.cast("B"))) != tile.nbytes:
             raise OSError(DAMAGED)
         return delta_decode(tile, axis=1, out=tile) if layout.is_differenced else tile
-
-
-@contextmanager
-def _without_complaints() -> Iterator[None]:
-    """tifffile logs odd tags that do not concern the pixels, and that GDAL has accepted."""
-    logger = logging.getLogger("tifffile")
-    logger.addFilter(silence := logging.Filter("nothing"))
-    try:
-        yield
-    finally:
-        logger.removeFilter(silence)

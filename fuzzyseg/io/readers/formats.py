@@ -26,7 +26,7 @@ from fuzzyseg.io.readers.raster import RasterMosaic, check_envi_size
 from fuzzyseg.io.readers.snap import add_band_descriptions, open_dimap
 from fuzzyseg.io.readers.variables import Layers, choose_variables
 from fuzzyseg.io.readers.world_files import add_crs_from_prj
-from fuzzyseg.io.remote import side_by_side
+from fuzzyseg.io.remote import map_for
 from fuzzyseg.params.input import InputParams
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".he5", ".hdf")
@@ -43,8 +43,8 @@ def open_files(files: Sequence[str], params: InputParams) -> dict[str, Layers]:
         with reading(files[0]):
             series = DicomMosaic([absolute(file) for file in files], Lease(), params.series)
         return {files[0]: Layers({"": series}, has_series=True)}
-    each = side_by_side if is_url(files[0]) else map
-    return dict(zip(files, each(partial(_open_file, params=params), files), strict=True))
+    opened = map_for(files)(partial(_open_file, params=params), files)
+    return dict(zip(files, opened, strict=True))
 
 
 def _open_file(given: str, params: InputParams) -> Layers:
