@@ -21,8 +21,9 @@ def request_for(
     layout: dict[str, Any] = {
         name: given.pop(name) for name in ("band_axis", "spacing") if name in given
     }
-    if not isinstance(given.get("mask"), str | Path):
-        layout["mask"] = given.pop("mask", None)
+    for name in ("mask", "area"):
+        if not isinstance(given.get(name), str | Path):
+            layout[name] = given.pop(name, None)
     layout["examples"] = given.pop("examples", None)
     params, resources = read_keywords(given, classes, is_fitted=is_fitted)
     wants_cpu = resources.device == "cpu" and "device" in resources.model_fields_set

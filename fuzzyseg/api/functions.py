@@ -30,6 +30,8 @@ def segment(image: Any, classes: int | str | None = None, **options: Unpack[Opti
     examples : path, GeoDataFrame, array or a list of those, optional
         Your own classes, which are then learnt instead of found: a file or GeoDataFrame of points
         or polygons, a table or a raster; or an array of class numbers, with 0 for none.
+    area : path, GeoDataFrame or geometries, optional
+        Polygons to clip the map to. Unlike `mask`, it also crops the map to their bounds.
     mask : path, array or geometries, optional
         The area of interest: a file of polygons or a raster; an array that is true inside it;
         or shapely geometries in the image's CRS, or a GeoDataFrame in any.
@@ -81,7 +83,7 @@ def run(
     out: str | Path,
     classes: int | str | None = None,
     *,
-    truth: str | Path | None = None,
+    truth: Any = None,
     zones: Any = None,
     model: str | Path | Model | None = None,
     **options: Unpack[Options],
@@ -93,7 +95,7 @@ def run(
     inputs : path, URL, a list of them, or anything else that `segment` takes
     out : path or `s3://` URL
         The folder for the results.
-    truth : path, optional
+    truth : path or GeoDataFrame, optional
         A raster, polygons or points to score the map against.
     zones : path, GeoDataFrame, GeoJSON or geometries, optional
         Polygons to sum the classes' areas by, into `zones.csv`.
@@ -117,7 +119,7 @@ def change(
     out: str | Path,
     classes: int | str | None = None,
     *,
-    truth: str | Path | None = None,
+    truth: Any = None,
     zones: Any = None,
     model: str | Path | Model | None = None,
     **options: Unpack[Options],

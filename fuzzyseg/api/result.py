@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -47,7 +47,7 @@ class Model(FittedModel):
     """
 
     @classmethod
-    def of(cls, fitted: FittedModel) -> Self:
+    def of(cls, fitted: FittedModel) -> "Model":
         return cls.model_construct(**dict(fitted))
 
     def predict(self, image: Any, **options: Unpack[Options]) -> "Result":
@@ -155,9 +155,7 @@ class Result:
         labels, confidence = dask.compute(self.labels, self.confidence)
         return replace(self, labels=labels, confidence=confidence)
 
-    def save(
-        self, out: str | Path, *, truth: str | Path | None = None, zones: Any = None
-    ) -> dict[str, Any]:
+    def save(self, out: str | Path, *, truth: Any = None, zones: Any = None) -> dict[str, Any]:
         """Write the folder that `fuzzyseg run` writes.
 
         The image is read again, for the classes' spectra and the report. A lazy result is
@@ -175,7 +173,7 @@ class Result:
         """
         sections = tuple(Params.model_fields)  # What did not apply has been said.
         request = replace(self._request, image=self.mosaic, out=out, truth=truth, applied=sections)
-        request = replace(request, zones=zones, mask=None)
+        request = replace(request, zones=zones, mask=None, area=None)
         with _not_repeating(self._fit.notes), chain.open_run(request) as opened:
             inputs, destination, context = opened
             # This process still caches the chunks of a lazy image that the fit has sampled.

@@ -46,12 +46,9 @@ class Provenance:
     @classmethod
     def begin(cls, request: Request, mosaic: Mosaic, cache: ContentHashes) -> "Provenance":
         scene = [_absolute(source) for source in mosaic.sources]
-        others = [
-            *with_companions(request.truth),
-            *with_companions(request.params.postprocess.corrections),
-        ]
-        others += with_companions(request.zones) if isinstance(request.zones, str | Path) else []
-        others += [file for path in paths_among(request.examples) for file in with_companions(path)]
+        given = request.truth, request.params.postprocess.corrections, request.zones
+        paths = [path for each in (*given, request.examples) for path in paths_among(each)]
+        others = [file for path in paths for file in with_companions(path)]
         watched = {url: tag_stamp(etag) for url, etag in watched_tags(mosaic).items()}
         unwatched = [file for file in scene if file not in watched]
         stamps = for_each(stamp, unwatched) | watched
@@ -71,10 +68,8 @@ class Provenance:
 
     def record(self) -> dict[str, Any]:
         request, finished = self.request, datetime.now(UTC)
-        named = {"model": request.model, "previous": request.previous, "zones": request.zones}
-        given = {"truth": request.truth} | {
-            role: path for role, path in named.items() if isinstance(path, str | Path)
-        }
+        named = {role: getattr(request, role) for role in ("truth", "model", "previous", "zones")}
+        given = {role: path for role, path in named.items() if isinstance(path, str | Path)}
         examples = paths_among(request.examples)
         record = {
             "started": self.started.isoformat(timespec="seconds"),

@@ -74,15 +74,18 @@ class Request:
     """A folder, or `s3://bucket/prefix`. A map that stays in memory needs none."""
     params: Params = field(default_factory=Params)
     resources: Resources = field(default_factory=Resources)
-    truth: str | Path | None = None
+    truth: Any = None
+    """A path, or features such as a GeoDataFrame."""
     model: str | Path | FittedModel | None = None
     previous: str | Path | FittedModel | None = None
     band_axis: int | None = 0
     spacing: Spacing | None = None
     mask: Any = None
     """An array or geometries. A file is named by `input.mask` instead."""
+    area: Any = None
+    """Geometries to clip to. A file is named by `input.area` instead."""
     examples: Any = None
-    """Of the user's own classes: a path, an array, or a list of those."""
+    """Of the user's own classes: a path, features, an array, or a list of those."""
     zones: Any = None
     """Polygons to sum areas by: a path, or geometries."""
     identity: str | None = None
@@ -101,7 +104,7 @@ class Request:
         mosaic, evaluate = fetching_ahead(self.open_mosaic(model)), self.params.evaluate
         for each in filter(None, (model, previous)):
             each.places_in(mosaic)  # Refuses other bands.
-        truth = open_truth(self.truth, mosaic.grid, evaluate, executor) if self.truth else None
+        truth = open_truth(self.truth, mosaic.grid, evaluate, executor) if self.has_truth else None
         examples = self._read_examples(mosaic, executor)
         if isinstance(truth, PointTruth) and truth.strata:
             sample = os.path.realpath(str(self.truth))
@@ -119,6 +122,11 @@ class Request:
         inputs.check_class_settings(model)
         return inputs
 
+    @property
+    def has_truth(self) -> bool:
+        """A GeoDataFrame is neither true nor false."""
+        return bool(self.truth) if isinstance(self.truth, str) else self.truth is not None
+
     def _read_examples(self, mosaic: Mosaic, executor: Executor) -> Examples | None:
         if not as_list(self.examples):
             return None
@@ -135,11 +143,17 @@ class Request:
         layout = self.band_axis, self.spacing
         open_for = partial(as_mosaic, self.image, self.params.input, *layout, self.mask)
         model = model or loaded(self.model)
-        return open_for(model) if model else open_for_refit(open_for, loaded(self.previous))
+        mosaic = open_for(model) if model else open_for_refit(open_for, loaded(self.previous))
+        if self.area is None:
+            return mosaic
+        from fuzzyseg.io.clipping import clipped
+
+        return clipped(mosaic, self.area)
 
     def mosaic_identity(self) -> str:
         parts = self.image if isinstance(self.image, list | tuple) else [self.image]
-        is_in_files = self.mask is None and all(isinstance(p, str | os.PathLike) for p in parts)
+        given = *parts, self.mask, self.area
+        is_in_files = all(isinstance(each, str | os.PathLike | None) for each in given)
         if self.identity is None and not is_in_files:
             return uuid.uuid4().hex
         return self.identity or ""

@@ -55,7 +55,7 @@ def open_in_memory(
         inputs = replace(inputs, mosaic=fetching_ahead(inputs.mosaic, is_read_whole=True))
     context = Context(request.resources, executor, reserved=reserved_for(inputs, request.out))
     model = inputs.model.settings if inputs.model else None
-    applied = request.applied + ("evaluate",) * bool(request.truth)
+    applied = request.applied + ("evaluate",) * request.has_truth
     context.tell(*unused_settings(request.params, makes, model, applied, bool(inputs.examples)))
     if inputs.model and request.params.segment.classes not in ("auto", inputs.classes):
         context.tell(f"The model has {inputs.classes} classes, so segment.classes is not used.")

@@ -1,10 +1,10 @@
 """Truth from rasters, polygons, points and tables, checked against the scene's grid."""
 
 import logging
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -50,9 +50,16 @@ Truth = AreaTruth | PointTruth
 
 
 def open_truth(
-    path: str | Path, grid: Grid, params: EvaluateParams, executor: Executor | None = None
+    path: Any, grid: Grid, params: EvaluateParams, executor: Executor | None = None
 ) -> Truth:
-    """Read enough to refuse bad truth now, rather than after the segmentation."""
+    """Read enough to refuse bad truth now, rather than after the segmentation.
+
+    In place of a path it takes features, such as a GeoDataFrame.
+    """
+    if not isinstance(path, str | os.PathLike):
+        from fuzzyseg.io.vectors import as_features
+
+        return _from_features(as_features(path, grid, "the truth"), grid, params, "the truth")
     source = file_name(str(path)).name
     if is_vector(path):
         from fuzzyseg.io.vectors import read_features

@@ -155,9 +155,14 @@ def configured_executor(workers: int, progress: Progress = no_progress) -> Execu
     if scheduler in SYNCHRONOUS:
         return Executor(1, progress)
     # A worker that waited for its own cluster could take the last free thread.
-    state = getattr(sys.modules.get("distributed.worker"), "thread_state", None)
-    stays_here = scheduler in THREADED or hasattr(state, "execution_state")
+    stays_here = scheduler in THREADED or is_in_worker()
     return Executor(workers, progress, None if stays_here else scheduler)
+
+
+def is_in_worker() -> bool:
+    """Whether this thread is running a task of a dask.distributed cluster."""
+    state = getattr(sys.modules.get("distributed.worker"), "thread_state", None)
+    return hasattr(state, "execution_state")
 
 
 def dask_setting(key: str) -> Any:

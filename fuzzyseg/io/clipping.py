@@ -1,6 +1,7 @@
 """`input.area`: a mosaic cropped to some polygons, and masked by them."""
 
 from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 import shapely
@@ -12,25 +13,22 @@ from fuzzyseg.io.listing import conditions_in, is_vector
 from fuzzyseg.io.mosaic.placement import span_of
 from fuzzyseg.io.mosaic.views import Masked, cut_to
 from fuzzyseg.io.vector_files import read_vector_file
-from fuzzyseg.io.vectors import CoordinateSystem, placed_on
+from fuzzyseg.io.vectors import CoordinateSystem, VectorLayer, as_features, placed_on
 from fuzzyseg.mosaic import Mosaic
 
 NEARLY_ALL = 0.995
 
 
-def clipped(mosaic: Mosaic, area: str) -> Mosaic:
+def clipped(mosaic: Mosaic, area: Any) -> Mosaic:
+    """`area` is a file, or geometries."""
+    if not isinstance(area, str):
+        layer = as_features(area, mosaic.grid, "the area")
+        return _cut(Masked(mosaic, layer), _on_scene(layer, "the area"))
     if not is_vector(area):
         raise InputError(f"input.area takes polygons, which {area} is not. Try input.mask.")
     grid, features = mosaic.grid, read_vector_file(area)
     layer = placed_on(grid, features, area)
-    inside = shapely.intersection(layer.geometries, shapely.box(0, 0, *grid.shape[:0:-1]))
-    inside = inside[shapely.area(inside) > 0]
-    if not len(inside):
-        raise InputError(
-            f"input.area: {area} has no polygon on the scene. Check that it is the right place, "
-            "and its CRS."
-        )
-    masked = Masked(mosaic, layer)
+    inside, masked = _on_scene(layer, area), Masked(mosaic, layer)
     if len(layer.geometries) > 1 and not conditions_in(area):
         name = PurePath(layer.name).name
         masked.own_notes = (
@@ -50,5 +48,20 @@ def clipped(mosaic: Mosaic, area: str) -> Mosaic:
                 f"The scene reaches only {share:.0%} of the area, and every figure is of that "
                 "part. Add the scenes that cover the rest.",
             )
-    columns, rows = shapely.total_bounds(inside).reshape(2, 2).T
-    return cut_to(masked, Box(grid.box.z, span_of(rows), span_of(columns)))
+    return _cut(masked, inside)
+
+
+def _on_scene(layer: VectorLayer, name: str) -> np.ndarray:
+    inside = shapely.intersection(layer.geometries, shapely.box(0, 0, *layer.grid.shape[:0:-1]))
+    inside = inside[shapely.area(inside) > 0]
+    if not len(inside):
+        raise InputError(
+            f"input.area: {name} has no polygon on the scene. Check that it is the right place, "
+            "and its CRS."
+        )
+    return inside
+
+
+def _cut(mosaic: Mosaic, polygons: np.ndarray) -> Mosaic:
+    columns, rows = shapely.total_bounds(polygons).reshape(2, 2).T
+    return cut_to(mosaic, Box(mosaic.grid.box.z, span_of(rows), span_of(columns)))

@@ -51,7 +51,7 @@ class Options(TypedDict, total=False):
     series: int | None
     nodata: float | None
     detect_fill: bool
-    area: str | None
+    area: Any
     mask: Any
     combine: Literal["auto", "bands", "tiles", "slices"]
     overlap: Literal["first", "last"]

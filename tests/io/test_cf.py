@@ -163,6 +163,8 @@ def test_control_points_from_rioxarray(write):
     path = write("a.tif", VALUES, crs="EPSG:4326", transform=None, gcps=points)
     with rioxarray.open_rasterio(path) as array:
         assert as_mosaic(array).grid.gcps == open_mosaic([path]).grid.gcps
+        cut = as_mosaic(array[:, 5:, 10:])
+        assert not cut.grid.gcps and "no georeferencing" in cut.notes[0]
 
 
 def test_a_broken_grid_mapping_is_named():

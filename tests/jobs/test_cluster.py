@@ -4,9 +4,13 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import dask
+import dask.array
+import numpy as np
 import pytest
+import tifffile
 from distributed import Client, LocalCluster
 
+import fuzzyseg
 from fuzzyseg.chain import cluster
 from fuzzyseg.chain.run import run
 from fuzzyseg.errors import InputError
@@ -89,3 +93,12 @@ def test_a_stopped_scheduler_is_bad_input(scene, out, monkeypatch):
 
     with pytest.raises(InputError, match="No Dask scheduler answers"):
         run(request(scene, out, resources={"scheduler": address}))
+
+
+def test_an_array_that_worker_processes_hold_is_saved(scheduler, tmp_path):
+    noise = np.random.default_rng(0).normal(0, 0.1, (3, *true_classes().shape))
+    image = true_classes() + noise
+    with Client(scheduler[0]):
+        held = dask.array.from_array(image, (3, 40, 40)).map_blocks(np.copy).persist()
+        fuzzyseg.segment(held, 3, tile=32, report=False).save(tmp_path)
+    assert (tifffile.imread(tmp_path / "labels.tif") == fuzzyseg.segment(image, 3).labels).all()

@@ -10,6 +10,7 @@ import dask
 import dask.array
 import numpy as np
 import pytest
+import shapely
 import tifffile
 import xarray
 from distributed import Client, get_task_stream
@@ -246,3 +247,17 @@ def test_examples_may_be_features_in_memory(holed):
     learnt = fuzzyseg.segment(holed, examples={"type": "FeatureCollection", "features": features})
     assert learnt.model.legend.names == ("a", "b", "c")
     assert (learnt.labels == labels)[inner].mean() > 0.99
+
+
+def test_the_area_and_the_truth_may_be_features_in_memory(holed, tmp_path):
+    result = fuzzyseg.segment(holed, 3, area=shapely.box(10, 5, 40, 30), report=False)
+    assert result.labels.shape == (25, 30)
+    truth = [
+        {
+            "type": "Feature",
+            "properties": {"class": int(result.labels[y, x])},
+            "geometry": {"type": "Point", "coordinates": [x + 10.5, y + 5.5]},
+        }
+        for y, x in np.argwhere(result.labels)[::9].tolist()
+    ]
+    assert result.save(tmp_path, truth=truth)["accuracy"] == 1

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fuzzyseg.errors import InputError
-from fuzzyseg.execute.executor import configured_executor
+from fuzzyseg.execute.executor import configured_executor, is_in_worker
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io.chunked import ChunkedMosaic
@@ -101,6 +101,15 @@ class LazyMosaic(ChunkedMosaic):
             values = dask.array.ma.filled(as_floats, np.nan)
         super().__init__(name, grid, values.dtype, bands)
         self.values, self.lease = values, Lease()
+        client = configured_executor(1).client
+        held = client.futures_of(values) if client else []
+        self.is_persisted = bool(held)
+        """Whether a cluster holds some of its chunks."""
+        if held:
+            from distributed import wait
+
+            # Tasks of ours that waited for them could take the threads that are to compute them.
+            wait(held)
         _, z, y, x = values.chunksize
         self.chunk = z, y * -(-SMALLEST_LAZY_CHUNK // y), x * -(-SMALLEST_LAZY_CHUNK // x)
 
@@ -139,9 +148,27 @@ class LazyMosaic(ChunkedMosaic):
         return tuple(np.flatnonzero(np.isin(chunks, chunks[list(indices)])).tolist())
 
     def _compute(self, indices: tuple[int, ...], box: Box) -> np.ndarray:
-        # Callers bring their own threads, but only a cluster can read what is persisted on it.
-        scheduler = configured_executor(1).client or "synchronous"
-        return np.asarray(self.values[:, *box][list(indices)].compute(scheduler=scheduler))
+        wanted = self.values[:, *box][list(indices)]
+        if self.is_persisted and is_in_worker():
+            wanted = _with_held_chunks(wanted)
+        # Callers bring their own threads.
+        return np.asarray(wanted.compute(scheduler=configured_executor(1).client or "synchronous"))
+
+
+def _with_held_chunks(array: Any) -> Any:
+    """Within a worker, a Dask array with the persisted chunks that it needs fetched into its graph.
+
+    Asking the cluster to compute it would wait for a thread, and our own tasks may have them all.
+    """
+    import dask.array
+    from dask.core import flatten
+    from distributed import Future, get_client
+
+    graph = dict(array.dask.cull(set(flatten(array.__dask_keys__()))))
+    held, client = {k: task for k, task in graph.items() if isinstance(task, Future)}, get_client()
+    chunks = client.gather(client.get(held, list(held), sync=False))
+    graph |= dict(zip(held, chunks, strict=True))
+    return dask.array.Array(graph, array.name, array.chunks, meta=array._meta)
 
 
 def is_in_memory(mosaic: Mosaic) -> bool:

@@ -4,12 +4,14 @@ cf_xarray tells which coordinate is which, and rioxarray and pyproj read the gri
 """
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import cf_xarray  # noqa: F401
 import numpy as np
 import pyproj
+import rasterio
 import rioxarray  # noqa: F401
 from affine import Affine
 from cf_xarray.criteria import coordinate_criteria
@@ -21,6 +23,7 @@ from fuzzyseg.geometry.georeference import WGS84, coefficients, transform_of
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.geometry.longitude import period
 from fuzzyseg.geometry.units import metres_in, millimetres_in
+from fuzzyseg.io.quiet import ignoring_warnings
 
 LONGITUDES, LATITUDES = ("lon", "longitude"), ("lat", "latitude")
 X = ("x", "easting", "column", "col", "rlon", *LONGITUDES)
@@ -63,6 +66,11 @@ def map_grid(array: Any, plane: list[Any], grid: Grid, name: str) -> tuple[Grid,
     crs, (y, x) = _crs(array, plane, name), (_axis(array, dim) for dim in plane)
     stored = array.rio._cached_transform()
     if (x is None or y is None) and (points := array.rio.get_gcps()):
+        if _is_cut_from_its_file(array, plane):
+            return grid, (
+                f"{name} was cut from a file with control points, and nothing tells where, so the "
+                "map has no georeferencing. Give the whole array, with crop or area.",
+            )
         gcps = tuple((p.row, p.col, p.x, p.y, p.z or 0.0) for p in points)
         return replace(grid, crs=crs, gcps=gcps), ()
     if stored and (stored.b or stored.d or x is None or y is None):
@@ -113,6 +121,17 @@ def in_units_of(axis: Any, grid: Grid) -> Grid:
         each["unit"] = {"type": "LinearUnit", "name": name, "conversion_factor": metres_in(name)}
     wkt = pyproj.CRS.from_json_dict(definition).to_wkt()
     return _placed(grid, wkt, Affine.scale(1 / factor) @ transform_of(grid))
+
+
+def _is_cut_from_its_file(array: Any, plane: list[Any]) -> bool:
+    """Slicing leaves rioxarray's control points as they were, and there is no axis to follow."""
+    with (
+        suppress(KeyError, OSError),
+        ignoring_warnings(),
+        rasterio.open(array.encoding["source"]) as file,
+    ):
+        return file.shape != tuple(array.sizes[dim] for dim in plane)
+    return False
 
 
 def _coordinates(array: Any, roles: tuple[str, ...], names: tuple[str, ...]) -> list[Any]:
