@@ -73,7 +73,7 @@ class InputParams(Section):
     composite: Literal["median", "monthly", "stack"] | None = None
     """How several dates become one image: the `median` of each pixel's clear dates, a `monthly`
     median as bands, or a `stack` of every date as bands. If unset it is `median`, but the times
-    inside one file or array stay bands."""
+    inside one file or array stay bands, unless it is a cube of satellite bands."""
     crs: str | None = None
     """The CRS to warp to, such as `EPSG:32633`. If unset, that of most of the files."""
     resolution: float | None = Field(None, gt=0)

@@ -87,6 +87,13 @@ def test_bands_dates_and_other_composites_of_a_cube_can_be_chosen(ground, pixels
     assert_allclose(np.where(block.present, block.values, np.nan)[:, 0], expected, atol=1e-6)
 
 
+def test_a_cube_keeps_the_users_index_and_says_what_it_leaves_out(ground):
+    cube = odc_cube(ground)
+    mosaic = as_mosaic(cube.assign(ndvi=cube.nir / cube.red, qa_radsat=cube.scl))
+    assert mosaic.band_names == (*NAMES, "ndvi")
+    assert any(note.endswith("aot, qa_radsat.") for note in mosaic.notes)
+
+
 def test_a_landsat_cube_is_scaled_and_masked(ground, pixels):
     cube = odc_cube(ground, (0,) * 5, ("blue", "red", "nir08")).drop_vars("aot")
     cube = cube.assign({n: (cube[n] / 1e4 + 0.2) / 2.75e-5 for n in ("blue", "red", "nir08")})

@@ -4,16 +4,19 @@ Those libraries leave the clouds in, and odc-stac the stored numbers too. Neithe
 product it loaded, so the names of the bands have to tell.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from fuzzyseg.io.bad_data import holds_flags, is_quality_name
 from fuzzyseg.io.bands import SPECTRUM
 from fuzzyseg.io.mosaic.assembly import assemble
 from fuzzyseg.io.mosaic.gathered import gathered
 from fuzzyseg.io.mosaic.views import View
+from fuzzyseg.io.optical import NOT_LIGHT
 from fuzzyseg.io.products import hls, landsat, sentinel2
 from fuzzyseg.io.products.combine import SavedModel
 from fuzzyseg.io.products.declaration import Product, ProductBand
@@ -74,6 +77,9 @@ class Cube:
         expects_counts = model is not None and np.median(model.centres) > 10
         if self.product and not expects_counts:
             notes = self._calibrate(layers, own)
+        unused = [t for t in titles.values() if t not in wanted and t.lower() not in CLOUD_RULES]
+        if unused and not (params.bands or params.variables or model):
+            notes.append(f"Left out of the cube, unless `bands` names them: {', '.join(unused)}.")
         changes = {
             "bands": wanted,
             "composite": params.composite or ("median" if self.time else None),
@@ -106,11 +112,19 @@ class Cube:
         needed = [title(name.split(" ")[-1]) for name in model.band_names] if model else []
         if needed and set(needed) <= set(titles.values()):
             return tuple(dict.fromkeys(needed))
-        # A collection's other assets are previews, aerosols and coarser copies, such as `red_20m`.
-        names = [
-            name for name in self.arrays if not _is_extra(name, self._band(name), self.product)
-        ]
-        return tuple(titles[name] for name in names)
+        return tuple(titles[name] for name in self.arrays if self._shows_land(name))
+
+    def _shows_land(self, name: str) -> bool:
+        """A product's other assets are previews, aerosols and coarser copies, such as `red_20m`.
+
+        An index or a height is the user's own addition.
+        """
+        if band := self._band(name):
+            return band.default
+        if is_quality_name(name) or holds_flags(self.arrays[name].attrs):
+            return False
+        is_known = name.lower() in SPECTRUM or re.fullmatch(NOT_LIGHT, name, re.IGNORECASE)
+        return self.product is None or bool(is_known)
 
     def _calibrate(self, layers: dict[str, Any], own: Mapping[str, ProductBand]) -> list[str]:
         """Give the layers their scales and offsets, and return a note."""
@@ -201,12 +215,6 @@ def _by_band(image: Any) -> dict[str, Any]:
 
 def _is_spectral(name: str) -> bool:
     return name.lower() in SPECTRUM or sentinel2.SENTINEL2_L2A.band(name) is not None
-
-
-def _is_extra(name: str, band: ProductBand | None, product: Product | None) -> bool:
-    if band:
-        return not band.default
-    return name.lower() in CLOUD_RULES or (product is not None and name.lower() not in SPECTRUM)
 
 
 def _is_from_odc(image: Any) -> bool:
