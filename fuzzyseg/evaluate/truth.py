@@ -1,10 +1,10 @@
 """Truth from rasters, polygons, points and tables, checked against the scene's grid."""
 
 import logging
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -56,7 +56,7 @@ def open_truth(
 
     In place of a path it takes features, such as a GeoDataFrame.
     """
-    if not isinstance(path, str | os.PathLike):
+    if not isinstance(path, str | Path):
         from fuzzyseg.io.vectors import as_features
 
         return _from_features(as_features(path, grid, "the truth"), grid, params, "the truth")

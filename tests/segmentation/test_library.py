@@ -13,6 +13,7 @@ import pytest
 import shapely
 import tifffile
 import xarray
+import zarr
 from distributed import Client, get_task_stream
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
@@ -109,7 +110,12 @@ def test_the_callers_scheduler_runs_the_tiles(scene, tmp_path, client):
     assert_array_equal(result.labels, expected.labels)
     assert len(keys) > 48 and len(stream.data) > 16
     assert contents(tmp_path / "own") == contents(tmp_path / "threads")
-    assert contents(tmp_path / "cluster") == contents(tmp_path / "threads")
+    # A cluster lays the same arrays out in shards.
+    folders = tmp_path / "cluster", tmp_path / "threads"
+    there, here = ({k: v for k, v in contents(f).items() if ".zarr" not in k} for f in folders)
+    assert there == here
+    for name in ("labels", "confidence"):
+        assert_array_equal(*(zarr.open_array(f / "result.zarr" / name)[:] for f in folders))
 
 
 @pytest.mark.parametrize("options", [{}, {"exact": True, "min_size": 8, "polygons": True}])
