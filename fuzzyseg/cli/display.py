@@ -129,6 +129,6 @@ def _print_transitions(transitions: Mapping[str, Any]) -> None:
 def print_adjusted(adjusted: Mapping[str, Any]) -> None:
     from fuzzyseg.evaluate.adjusted import area_table
 
-    accuracy = "{accuracy:.4f} ± {accuracy_margin:.4f}".format_map(adjusted)
+    accuracy = "{accuracy:.4f} ({accuracy_low:.4f} to {accuracy_high:.4f})".format_map(adjusted)
     echo(f"Adjusted for the map's errors, with 95% intervals: accuracy {accuracy}")
     print_table(area_table(adjusted))

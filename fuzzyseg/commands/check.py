@@ -14,7 +14,7 @@ from fuzzyseg.chain.request import Request
 from fuzzyseg.commands.label.examples_file import Rows
 from fuzzyseg.commands.label.formats.base import replacing
 from fuzzyseg.errors import InputError
-from fuzzyseg.evaluate.adjusted import Strata
+from fuzzyseg.evaluate.adjusted import Z_95, Strata
 from fuzzyseg.evaluate.files import evaluate_files, open_class_map
 from fuzzyseg.evaluate.points import write_points
 from fuzzyseg.execute.executor import Executor
@@ -26,7 +26,7 @@ from fuzzyseg.spreadsheet import write_csv
 from fuzzyseg.store.publish import METRICS, RECORD
 
 AREAS = "areas.csv"
-AREA_COLUMNS = "class", "margin_95", "low_95", "high_95", "points"
+AREA_COLUMNS = "class", "low_95", "high_95", "standard_error", "points"
 """The unit's column comes second."""
 SAME_GROUND = 0.01
 """A sample serves a later map whose area differs by less than this share."""
@@ -113,8 +113,7 @@ class CheckedMap:
             return
         table = []
         for entry in rows.areas["classes"]:
-            area, margin = entry["area"], entry["margin"]
-            figures = area, margin, max(area - margin, 0), area + margin
+            figures = entry["area"], entry["low"], entry["high"], entry["margin"] / Z_95
             cells = entry["name"], *(float(f"{each:.7g}") for each in figures), entry["points"]
             titles = AREA_COLUMNS[0], rows.areas["unit"], *AREA_COLUMNS[1:]
             table.append(dict(zip(titles, cells, strict=True)))

@@ -1,10 +1,11 @@
 """Error-adjusted areas from a stratified random sample (Olofsson et al. 2014)."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,15 @@ UNITS = ("hectares", "millilitres", "pixels")
 Z_95 = 1.96
 NEGLIGIBLE = 0.001
 """A stratum below this share of the map may go with one point, if no other was drawn."""
+
+
+class Estimate(NamedTuple):
+    area: float
+    low: float
+    high: float
+    """With `low`, the 95% interval."""
+    margin: float
+    """1.96 standard errors, as papers quote it. It is too narrow where few points are wrong."""
 
 
 @dataclass(frozen=True)
@@ -69,48 +79,50 @@ class Strata:
             return None
         return cls(members, sizes[first], unit)
 
-    def estimate(self, holds: np.ndarray) -> tuple[float, float]:
-        """The area over which something holds, and its 95% margin, from a boolean per point."""
-        checked = np.bincount(self.members)
-        shares = np.bincount(self.members, holds) / checked
+    def estimate(self, holds: np.ndarray) -> Estimate:
+        """The area over which something holds, from a boolean per point.
+
+        A stratum whose points all agree adds nothing to the standard error, though a large one can
+        hide much of a rare class. So each stratum gets Jeffreys' interval, and their distances from
+        the estimate add up as errors do (the method of variance estimates recovery).
+        """
+        from scipy.special import betaincinv
+
+        checked, found = np.bincount(self.members), np.bincount(self.members, holds)
+        shares = found / checked
+        lowest, highest = betaincinv(found + 0.5, checked - found + 0.5, [[0.025], [0.975]])
+        below, above = (
+            math.hypot(*self.sizes * distance.clip(min=0))
+            for distance in (shares - lowest, highest - shares)
+        )
         variance = self.sizes**2 @ (shares * (1 - shares) / np.maximum(checked - 1, 1))
-        return float(self.sizes @ shares), float(Z_95 * np.sqrt(variance))
+        area = float(self.sizes @ shares)
+        return Estimate(area, area - below, area + above, Z_95 * math.sqrt(variance))
 
     def areas(self, codes: np.ndarray, names: Sequence[str]) -> dict[str, Any]:
         """From each point's true class, counted from 1. They do not depend on the map."""
         classes = []
         for code, name in enumerate(names, 1):
-            (area, margin), points = self.estimate(codes == code), int(np.sum(codes == code))
-            classes.append({"name": name, "area": area, "margin": margin, "points": points})
+            figures, points = self.estimate(codes == code)._asdict(), int(np.sum(codes == code))
+            classes.append({"name": name, **figures, "points": points})
         return {"unit": self.unit, "classes": classes}
-
-    def caveat(self, areas: Mapping[str, Any]) -> str | None:
-        if all(entry["margin"] for entry in areas["classes"]):
-            return None
-        fewest = np.bincount(self.members).min()
-        return (
-            "An interval of ± 0 says only that no checked point showed a mistake. With "
-            f"{fewest} points, up to {1 - 0.05 ** (1 / fewest):.0%} of a class can be wrong unseen."
-        )
 
 
 def adjusted_areas(
     strata: Strata, codes: np.ndarray, mapped: np.ndarray, names: Sequence[str]
 ) -> dict[str, Any]:
     """With the map's accuracy, from its class at each point in the same codes as the truth."""
-    areas, total = strata.areas(codes, names), float(strata.sizes.sum())
-    if caveat := strata.caveat(areas):
-        logger.warning(caveat)
-    correct, margin = strata.estimate(codes == mapped)
-    return areas | {"accuracy": correct / total, "accuracy_margin": margin / total}
+    accuracy = (np.array(strata.estimate(codes == mapped)) / strata.sizes.sum()).tolist()
+    keys = "accuracy", "accuracy_low", "accuracy_high", "accuracy_margin"
+    return strata.areas(codes, names) | dict(zip(keys, accuracy, strict=True))
 
 
 def area_table(areas: Mapping[str, Any]) -> list[list[str]]:
     """A header and a row for each true class, as text."""
     classes = areas["classes"]
-    texts = area_texts([entry[key] for entry in classes for key in ("area", "margin")])
-    rows = zip(classes, texts[::2], texts[1::2], strict=True)
+    texts = area_texts([entry[key] for entry in classes for key in ("area", "low", "high")])
+    rows = zip(classes, texts[::3], texts[1::3], texts[2::3], strict=True)
     return [
-        ["true class", areas["unit"], ""],
-        *([entry["name"], area, f"± {margin}"] for entry, area, margin in rows),
+        ["true class", areas["unit"], "95% interval"],
+        *([entry["name"], area, f"{low} to {high}"] for entry, area, low, high in rows),
     ]

@@ -92,7 +92,9 @@ def test_checked_points_give_areas_with_intervals(fuzzyseg, tmp_path):
     areas = json.loads((tmp_path / "out/metrics.json").read_text())["adjusted_areas"]["classes"]
     printed = " ".join(output.split())
     assert len(areas) == 3
-    assert all("{name} {area:.2f} ± {margin:.2f}".format_map(each) in printed for each in areas)
+    assert all(
+        "{name} {area:.2f} {low:.2f} to {high:.2f}".format_map(each) in printed for each in areas
+    )
 
 
 def test_a_dry_run_plans_a_huge_mosaic_without_reading_it(fuzzyseg, tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 from rasterio.crs import CRS
+from scipy.stats import beta
 
 from fuzzyseg.errors import InputError
 from fuzzyseg.evaluate import open_truth, score
@@ -40,7 +41,26 @@ def test_the_example_of_olofsson_et_al():
     counts = np.array([(66, 0, 5, 4), (0, 55, 8, 12), (1, 0, 153, 11), (2, 1, 9, 313)])
     mapped, true = np.repeat(np.indices((4, 4)).reshape(2, -1), counts.ravel(), axis=1)
     strata = Strata(mapped, np.array([18_000, 13_500, 288_000, 580_500.0]), "hectares")
-    assert strata.estimate(true == 0) == approx((21_158, 6_158), abs=0.6)
+    found = strata.estimate(true == 0)
+    assert (found.area, found.margin) == approx((21_158, 6_158), abs=0.6)
+
+
+def test_a_sample_without_mistakes_is_not_certainty():
+    mapped = np.repeat([0, 1], 50)
+    found = Strata(mapped, np.array([100, 900.0]), "hectares").estimate(mapped == 0)
+    unseen = beta.ppf(0.975, 0.5, 50.5)
+    assert found[:3] == approx((100, 100 - 100 * unseen, 100 + 900 * unseen))
+
+
+@pytest.mark.parametrize("points", [20, 50, 100])
+@pytest.mark.parametrize("missed", [0.005, 0.02, 0.1])
+def test_intervals_hold_a_rare_class_that_hides_in_a_large_stratum(points, missed):
+    strata = Strata(np.repeat([0, 1, 2], points), np.array([50, 250, 700.0]), "hectares")
+    shares = np.array([0.9, 0.03, missed])
+    samples = np.random.default_rng(0).random((1000, 3 * points)) < shares[strata.members]
+    _, low, high, _ = np.transpose([strata.estimate(sample) for sample in samples])
+    true = strata.sizes @ shares
+    assert 0.92 < np.mean((low <= true) & (true <= high)) < 0.995
 
 
 def test_the_sample_is_stratified_seeded_and_free_of_the_tiling(as_map, blobs, tmp_path):
@@ -82,6 +102,7 @@ def test_a_filled_in_sample_corrects_a_biased_map(
     assert (found["labelled_pixels"], adjusted["unit"], lake["name"]) == (300, unit, "lake")
     assert abs(lake["area"] - total / 2) < lake["margin"] < total / 10
     assert abs(adjusted["accuracy"] - 0.75) < adjusted["accuracy_margin"]
+    assert adjusted["accuracy_low"] < 0.75 < adjusted["accuracy_high"]
 
 
 @pytest.mark.parametrize(

@@ -63,9 +63,10 @@ def test_the_areas_follow_olofsson_and_the_page_never_tells_the_map(site, check,
             mapped = labels[int(point["row"]), int(point["column"])]
             counts[mapped - 1] += point["truth"] == row["class"]
         shares = counts / 5
-        margin = 1.96 * np.sqrt(np.sum(sizes**2 * shares * (1 - shares) / 4))
-        found = [float(row[key]) for key in ("hectares", "margin_95", "points")]
-        assert found == pytest.approx([sizes @ shares, margin, counts.sum()], rel=1e-6)
+        error = np.sqrt(np.sum(sizes**2 * shares * (1 - shares) / 4))
+        found = [float(row[key]) for key in ("hectares", "standard_error", "points")]
+        assert found == pytest.approx([sizes @ shares, error, counts.sum()], rel=1e-6)
+        assert 0 <= float(row["low_95"]) < float(row["hectares"]) < float(row["high_95"]) <= 25
     assert "15 of 15 points are checked" in capsys.readouterr().out
 
     assert check() == 0 and rows_of("points.csv") == points
@@ -94,7 +95,8 @@ def test_evaluate_matches_by_name_as_the_run_does(site):
 def test_a_class_of_one_pixel_does_not_rule_out_intervals():
     columns = {"stratum": [1, 1, 1, 2], "strata": [2] * 4, "pixels": [9000, 9000, 9000, 1]}
     strata = Strata.of(columns, np.ones(4, bool), "points.csv")
-    assert strata.estimate(np.array([True, False, False, True])) == pytest.approx((3001, 5880))
+    found = strata.estimate(np.array([True, False, False, True]))
+    assert (found.area, found.margin) == pytest.approx((3001, 5880))
 
 
 def test_run_takes_the_colours_of_the_page_without_being_told(site, serve):

@@ -76,7 +76,7 @@ def describe_map(fitted: Fitted, session: Session, arguments: Sequence[str]) -> 
         sample = Path(session.editor.file.location)
         words = ["evaluate", str(sample.with_name("labels.tif")), str(sample)]
         if fitted.areas:
-            told |= {"areas": area_table(fitted.areas), "caveat": fitted.areas["caveat"]}
+            told["areas"] = area_table(fitted.areas)
         return told | {"command": _command(words)}
     words = ["run", *arguments, "--out", "map"]
     if fitted.live_map is None:

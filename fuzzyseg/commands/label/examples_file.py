@@ -91,8 +91,7 @@ class Rows:
         if not strata:
             return None
         names, codes = np.unique(list(filter(None, given)), return_inverse=True)
-        areas = strata.areas(codes + 1, names.tolist())
-        return areas | {"caveat": strata.caveat(areas)}
+        return strata.areas(codes + 1, names.tolist())
 
 
 class ExamplesFile:

@@ -139,7 +139,6 @@ function showFindings(map) {
     const row = $("area-table").insertRow();
     for (const cell of cells) row.insertCell().textContent = cell;
   }
-  setText("caveat", map?.caveat ?? "");
   $("suspects").replaceChildren(...suspects);
   $("notes").replaceChildren(...notes);
   $("findings").hidden = !suspects.length && !notes.length;
