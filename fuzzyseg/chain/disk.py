@@ -74,5 +74,5 @@ def check_disk(
 
 def _valid_share(mosaic: Mosaic) -> float:
     places = np.random.default_rng(0).integers(mosaic.grid.shape, size=(PROBES, 3)).tolist()
-    pixels = (Box(*(slice(at, at + 1) for at in place)) for place in sorted(places))
+    pixels = (Box.of_pixel(place) for place in sorted(places))
     return sum(mosaic.read(pixel).has_data.item() for pixel in pixels) / PROBES

@@ -38,12 +38,12 @@ class Examples:
     """By `name_key`, as chosen on the labelling page."""
 
     @classmethod
-    def of_points(cls, pixels: np.ndarray, names: Sequence[str], source: str = "") -> Self:
+    def of_points(cls, pixels: np.ndarray, names: Sequence[str]) -> Self:
         """From (point, 3) pixels inside the grid, and the name of each one's class."""
         rows = np.zeros(len(names), EXAMPLE_PIXEL)
         rows["pixel"], rows["code"] = np.reshape(pixels, (-1, 3)), range(len(names))
         rows["example"] = rows["code"] + 1
-        return cls.joined([cls(rows, tuple(names), ((source, "point"),))])
+        return cls.joined([cls(rows, tuple(names), (("", "point"),))])
 
     @classmethod
     def joined(cls, parts: Sequence["Examples"]) -> Self:

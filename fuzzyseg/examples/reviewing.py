@@ -18,7 +18,6 @@ DOUBTFUL = 0.15
 """An example is suspect if the others give its class less than this, and one other most."""
 UNLIKE = 2.0
 """Ground is like no example beyond this multiple of the usual gap between two examples."""
-WORTH_SAYING = 0.1
 
 
 def review(

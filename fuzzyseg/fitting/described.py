@@ -26,9 +26,8 @@ class DescribedSample:
         counted, shape = np.flatnonzero(sample.counted), sample.core.shape
         chosen = np.random.default_rng(seed).choice(counted, min(POINTS, len(counted)), False)
         at = np.array(np.unravel_index(np.sort(chosen), shape))
-        pixels = [np.broadcast_to(axis, shape)[*at] for axis in sample.place.coordinates]
         values = descriptors.at(sample.block, sample.place.grid, at)
-        return cls(descriptors, np.transpose(pixels).astype(np.int64), values)
+        return cls(descriptors, sample.in_mosaic(tuple(at)).T, values)
 
     def usual_strangeness(self, classifier: Classifier) -> float:
         return float(np.quantile(classifier.strangeness(self.values), 0.99))

@@ -69,9 +69,8 @@ def bands_to_match(bands: SampleBands, sample: Sample, params: Params) -> list[i
 def reference_scene(sample: Sample, bands: list[int], most: int = POINTS) -> ReferenceScene:
     count = min(most, max(MOST_VALUES // len(bands), FEWEST_POINTS))
     z, y, x = sample.spread_pixels(count)
-    places = [np.broadcast_to(at, sample.core.shape)[z, y, x] for at in sample.place.coordinates]
     values = _as_stored(sample.block.values[:, z, y, x][bands])
-    return ReferenceScene.of(sample.place.grid, np.array(places[1:]), values)
+    return ReferenceScene.of(sample.place.grid, sample.in_mosaic((z, y, x))[1:], values)
 
 
 def sample_to_match(

@@ -92,8 +92,8 @@ def _deciles(sample: Sample) -> list[np.ndarray]:
 
 def _coverage(sample: Sample) -> int:
     """How many of 8 × 8 cells of the scene hold data."""
-    at, (_, height, width) = sample.spread_pixels(1024), sample.place.grid.shape
-    _, y, x = (np.broadcast_to(axis, sample.core.shape)[at] for axis in sample.place.coordinates)
+    _, height, width = sample.place.grid.shape
+    _, y, x = sample.in_mosaic(sample.spread_pixels(1024))
     return len(np.unique(y * 8 // height * 8 + x * 8 // width))
 
 

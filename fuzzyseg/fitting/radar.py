@@ -2,6 +2,7 @@
 
 import re
 
+from fuzzyseg.io.bands import without_period
 from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.params import Params
 from fuzzyseg.preprocess.pixelwise import in_decibels
@@ -25,8 +26,7 @@ def with_decibels(params: Params, mosaic: Mosaic, sample: Sample) -> Params | No
     features, segment = params.features, params.segment
     if features.is_derived or features.bands is not None or segment.centres or segment.exact:
         return None
-    # A month or a date may come before each name.
-    names = {name.split(" ")[-1] for name in mosaic.band_names}
+    names = {without_period(name) for name in mosaic.band_names}
     if mosaic.quantity or mosaic.dtype.kind != "f" or not all(map(BACKSCATTER.fullmatch, names)):
         return None
     if any(map(in_decibels, sample.pixels())):

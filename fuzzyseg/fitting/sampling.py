@@ -45,7 +45,7 @@ class _Patches:
 
     @property
     def inside(self) -> Box:
-        return Box(*map(slice, self.margin, self.margin + self.side))
+        return Box.between(self.margin, self.margin + self.side)
 
     def read_row(self, corners: np.ndarray) -> tuple[np.ndarray, ...]:
         """Corners, (band, patch, z, y, x) values and validity of the patches that hold data."""
@@ -56,7 +56,7 @@ class _Patches:
 
     def _read_strip(self, corners: np.ndarray) -> tuple[np.ndarray, ...]:
         start, stop = corners[0] - self.margin, corners[-1] + self.side + self.margin
-        strip = Box(*map(slice, start.tolist(), stop.tolist()))
+        strip = Box.between(start, stop)
         box = strip.overlap(self.mosaic.grid.box) or strip
         block = self.mosaic.read(box)
         values, valid = block.values, _validity(block)
@@ -110,7 +110,7 @@ class _Patches:
         return _join(list(executor.map(self.read_row, rows, "Sampling")))
 
     def _padded(self, corner: np.ndarray) -> Box:
-        patch = Box(*map(slice, corner.tolist(), (corner + self.side).tolist()))
+        patch = Box.between(corner, corner + self.side)
         return patch.padded(tuple(self.margin.tolist()), self.mosaic.grid.shape)
 
     def on_grid(self, count: float, rng: np.random.Generator) -> np.ndarray:
@@ -184,7 +184,7 @@ def draw_sample(
         block = mosaics[0].read(grid.box)
         if not block.has_data.any():
             raise _nothing_valid(mosaics)
-        return Sample(block, Place.of(grid, grid.box), np.ones(grid.shape, bool))
+        return Sample.whole(block, grid)
 
     side, frame, count = _layout(grid, bands, margin, patches, len(mosaics))
     count = max(int(count / len(mosaics)), 4)

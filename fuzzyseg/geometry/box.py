@@ -1,6 +1,7 @@
 """Boxes of pixels. Every image is (z, y, x); a flat one has a single plane."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 Triple = tuple[int, int, int]
@@ -23,6 +24,15 @@ class Box(NamedTuple):
     @classmethod
     def whole(cls, shape: tuple[int, ...]) -> "Box":
         return cls(*(slice(0, size) for size in shape))
+
+    @classmethod
+    def between(cls, start: Iterable[int], stop: Iterable[int]) -> "Box":
+        """From its first pixel, up to but without `stop`."""
+        return cls(*map(slice, map(int, start), map(int, stop)))
+
+    @classmethod
+    def of_pixel(cls, pixel: Iterable[int]) -> "Box":
+        return cls(*(slice(at, at + 1) for at in pixel))
 
     @property
     def start(self) -> Triple:

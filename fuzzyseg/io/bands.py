@@ -30,6 +30,11 @@ def spelling(name: str) -> str:
     return re.sub(r"[\s_]|(?<!\d)0+(?=\d)", "", name.casefold())
 
 
+def without_period(name: str) -> str:
+    """`red`, of a band that a composite calls `May red` or `2024-05-01 red`."""
+    return name.split(" ")[-1]
+
+
 def is_spectral_name(name: str) -> bool:
     """Whether it mentions a satellite's band, as `B4`, `2024_red` and `Sigma0_VV` do."""
     return bool(_KNOWN.fullmatch(_meanings([name])[0]))

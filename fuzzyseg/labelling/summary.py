@@ -149,8 +149,8 @@ class TileSummary:
     @classmethod
     def from_bytes(cls, labeller: Labeller, box: Box, content: bytes) -> "TileSummary":
         """The box decides every shape, so the bytes need no headers."""
-        digest, stream = cls.blank(labeller, box), io.BytesIO(content)
-        for array in digest._arrays:
+        summary, stream = cls.blank(labeller, box), io.BytesIO(content)
+        for array in summary._arrays:
             stream.readinto(array.reshape(-1).data)
-        digest.notes = json.load(stream)
-        return digest
+        summary.notes = json.load(stream)
+        return summary

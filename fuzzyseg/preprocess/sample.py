@@ -47,7 +47,12 @@ class Sample:
     core: np.ndarray
     """(z, y, x) booleans: the patches without their margins."""
     sources: tuple[tuple[Mosaic, np.ndarray], ...] = ()
-    """Each mosaic that gave patches, and which pixels are its own. None for a whole image."""
+    """Each mosaic that gave patches, and which pixels are its own. Empty for a whole image."""
+
+    @classmethod
+    def whole(cls, block: Block, grid: Grid) -> "Sample":
+        """An image that is its own sample."""
+        return cls(block, Place.of(grid, grid.box), np.ones(grid.shape, bool))
 
     @cached_property
     def counted(self) -> np.ndarray:
@@ -71,6 +76,11 @@ class Sample:
             edges = np.linspace(0, len(pixels), most + 1).astype(int)
             pixels = pixels[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
         return np.unravel_index(pixels, self.core.shape)
+
+    def in_mosaic(self, at: tuple[np.ndarray, ...]) -> np.ndarray:
+        """(3, pixel): where the pixels at these z, y and x of the block lie in their mosaic."""
+        axes = (np.broadcast_to(axis, self.core.shape) for axis in self.place.coordinates)
+        return np.array([axis[at] for axis in axes], np.int64)
 
     def scenes(self) -> list["Sample"]:
         """A sample for each mosaic, in which the others' patches are nodata."""

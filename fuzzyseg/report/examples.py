@@ -39,7 +39,7 @@ class ExamplesSection:
                 apart.append(pixel)
 
         def crop(pixel: Triple) -> Marked:
-            box = Box(*(slice(at, at + 1) for at in pixel))
+            box = Box.of_pixel(pixel)
             panel = previews.crop(box.padded((0, CROP_REACH, CROP_REACH), previews.main.grid.shape))
             return _marked(panel, [pixel])._replace(place=_place(pixel, is_volume))
 

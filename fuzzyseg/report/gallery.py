@@ -122,7 +122,7 @@ def _draw_truth(truth: Truth, panel: Panel, painter: Painter) -> str:
         codes = np.zeros(lattice.shape, np.uint8)
         reach = int(POINT_SHARE * max(lattice.box.shape))
         for pixel, code in zip(truth.pixels.T.tolist(), truth.codes, strict=True):
-            point = Box(*(slice(at, at + 1) for at in pixel))
+            point = Box.of_pixel(pixel)
             codes[lattice.place(point.padded((reach,) * 3, panel.grid.shape))] = code
     picture = np.where(codes, np.float32(0), np.nan)[None]
     return painter.classes(replace(panel, picture=picture, labels=codes), MAP_SIDE)

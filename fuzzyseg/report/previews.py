@@ -48,7 +48,7 @@ class Previews:
         overviews = dict(zip(lattices, run.summary.overviews, strict=True))
         anchor = tuple(run.summary.anchor.tolist())
         if not any(overview.labels.any() for overview in overviews.values()):
-            near = Box(*(slice(at, at + 1) for at in anchor)).padded((CROP_SIDE,) * 3, grid.shape)
+            near = Box.of_pixel(anchor).padded((CROP_SIDE,) * 3, grid.shape)
             return self._relabelled(
                 each.overlap(near) or near for each in planes_through(grid, anchor)
             )

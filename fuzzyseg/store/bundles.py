@@ -107,7 +107,7 @@ class ShardedLayer(ZarrLayer):
     def _copy_shard(self, source: ZarrLayer, shard: Box) -> None:
         def chunk(position: tuple[int, ...]) -> bytes | None:
             start = np.add(shard.start, np.multiply(position, self.tiles.tile)).tolist()
-            corner = Box(*(slice(at, at + 1) for at in start))
+            corner = Box.of_pixel(start)
             return source.encoded(corner) if corner.overlap(shard) else None
 
         each = side_by_side if isinstance(source.folder, BucketFolder) else map

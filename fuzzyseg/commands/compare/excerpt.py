@@ -18,7 +18,7 @@ from fuzzyseg.io import open_mosaic
 from fuzzyseg.io.mosaic.views import Cropped, View
 from fuzzyseg.mosaic import Block, Mosaic
 from fuzzyseg.params import Params
-from fuzzyseg.preprocess.sample import Place, Sample
+from fuzzyseg.preprocess.sample import Sample
 
 WHOLE_PIXELS, WHOLE_VALUES = 2**21, 2**25
 """A larger mosaic is compared on a window, of an eighth of this, unless a crop is given."""
@@ -92,9 +92,7 @@ def _without_gaps(mosaic: Loaded, params: Params) -> Loaded:
     """Gaps are filled once, so that every setting is judged on the same pixels."""
     if mosaic.block.present is None:
         return mosaic
-    grid = mosaic.grid
-    whole = Sample(mosaic.block, Place.of(grid, grid.box), np.ones(grid.shape, bool))
-    bands, filled = SampleBands.of(whole, mosaic, params)
+    bands, filled = SampleBands.of(Sample.whole(mosaic.block, mosaic.grid), mosaic, params)
     return Loaded(bands.kept, filled.block)
 
 

@@ -68,5 +68,5 @@ class CachedMosaic(View):
 
     def _read_cell(self, *corner: int) -> tuple[Box, Block]:
         stops = np.minimum(np.add(corner, self.cell), self.grid.shape).tolist()
-        place = Box(*map(slice, corner, stops))
+        place = Box.between(corner, stops)
         return place, self.parts[0].read(place)

@@ -47,7 +47,7 @@ class LiveMap:
         return self._cleaned(window.start, window.stop)[box.within(window)]
 
     def _clean(self, start: tuple[int, ...], stop: tuple[int, ...]) -> np.ndarray:
-        window = Box(*map(slice, start, stop))
+        window = Box.between(start, stop)
         tile, tiles = self.labeller.label(window, False), Tiles(window.shape, window.shape)
         layers = MemoryLayer(tile.labels), MemoryLayer(tile.confidence)
         clean = clean_up(

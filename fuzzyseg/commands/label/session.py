@@ -82,7 +82,7 @@ class Session:
             if not self.editor.is_accuracy_sample:
                 pixels = choose_questions(self._learner.sample, 4)
                 examples = Examples.of_points(pixels, "abab"[: len(pixels)])
-                self._map_of(examples).labels(_box_of(self.start))
+                self._map_of(examples).labels(Box.of_pixel(self.start))
 
         return self._fitting.submit(load)
 
@@ -93,13 +93,12 @@ class Session:
     def start(self) -> Triple:
         """The pixel with data that is nearest to the middle, as far as the sample tells."""
         sample, middle = self._training.raw, np.array(self.grid.shape) // 2
-        axes = (np.broadcast_to(axis, sample.core.shape) for axis in sample.place.coordinates)
-        pixels = np.column_stack([axis[sample.counted] for axis in axes])
+        pixels = sample.in_mosaic(np.nonzero(sample.counted)).T
         z, y, x = pixels[np.abs(pixels - middle).sum(axis=1).argmin()].tolist()
         return z, y, x
 
     def check_has_data(self, pixel: Triple) -> None:
-        box = _box_of(pixel).overlap(self.grid.box)
+        box = Box.of_pixel(pixel).overlap(self.grid.box)
         if box is None or not self.mosaic.read(box).has_data.any():
             raise InputError("The scene has no data there, so an example would teach nothing.")
 
@@ -162,7 +161,3 @@ class Session:
         inputs.check_class_settings(scene_fit.model)
         named = replace(scene_fit, model=scene_fit.model.named(self.params))
         return LiveMap(inputs, named, self.context)
-
-
-def _box_of(pixel: Triple) -> Box:
-    return Box(*(slice(at, at + 1) for at in pixel))

@@ -82,7 +82,7 @@ def _choose_scenes(
             if examples and not examples.lie_on(mosaic):
                 continue
             # The end of a file is what an unfinished copy lacks.
-            mosaic.read(Box(*(slice(n - 1, n) for n in mosaic.grid.shape)))
+            mosaic.read(Box.of_pixel(side - 1 for side in mosaic.grid.shape))
             draw_sample([mosaic], request.params.seed, NO_REACH, executor)
         except Unreachable:
             raise

@@ -60,7 +60,7 @@ def on_one_grid(
     lattice = _lattice(parts, crs, resolution)
     places = _places(parts, lattice)
     starts, stops = [place.start for place in places], [place.stop for place in places]
-    extent = Box(*map(slice, np.min(starts, axis=0).tolist(), np.max(stops, axis=0).tolist()))
+    extent = Box.between(np.min(starts, axis=0), np.max(stops, axis=0))
     grid = subgrid(lattice, extent)
     if grid.size > MAX_PIXELS:
         raise InputError(

@@ -9,7 +9,7 @@ import numpy as np
 
 from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.tiles import Tiles
-from fuzzyseg.io.bands import MONTHS, SPECTRUM, spelling
+from fuzzyseg.io.bands import MONTHS, SPECTRUM, spelling, without_period
 from fuzzyseg.io.mosaic.composite import composite
 from fuzzyseg.io.mosaic.matching import select_bands
 from fuzzyseg.io.mosaic.placement import lay_out
@@ -110,8 +110,8 @@ def _within_dates(acquisitions: Sequence[Acquisition], params: InputParams) -> l
 
 
 def _bands_of(model: SavedModel | None, acquisitions: Sequence[Acquisition]) -> tuple[str, ...]:
-    """None if their names do not say what they are. A month or a date may come before each."""
-    names = dict.fromkeys(name.split(" ")[-1] for name in model.band_names) if model else {}
+    """The bands that a model needs. Empty if their names do not say what they are."""
+    names = dict.fromkeys(without_period(name) for name in model.band_names) if model else {}
     are_known = all(
         is_common_name(name)
         or spelling(name) in SPECTRUM
@@ -176,7 +176,7 @@ def _of_one_family(
 
 def _expects_stored_numbers(model: SavedModel, scene: ProductMosaic, is_radar: bool) -> bool:
     """A model that was not fitted on products shows by its centres which units it has seen."""
-    names, centres = [name.split(" ")[-1] for name in model.band_names], model.centres
+    names, centres = [without_period(name) for name in model.band_names], model.centres
     if model.format_version > 1 and all(map(is_common_name, names)):
         # A plain file may use these names for counts or linear power. Kelvin tell nothing.
         telling = "decibels" if is_radar else "reflectance"

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from fuzzyseg.io.bad_data import holds_flags, is_quality_name
-from fuzzyseg.io.bands import SPECTRUM
+from fuzzyseg.io.bands import SPECTRUM, without_period
 from fuzzyseg.io.mosaic.assembly import assemble
 from fuzzyseg.io.mosaic.gathered import gathered
 from fuzzyseg.io.mosaic.views import View
@@ -109,7 +109,7 @@ class Cube:
 
         if given := params.bands or params.variables:
             return tuple(title(name) if isinstance(name, str) else name for name in given)
-        needed = [title(name.split(" ")[-1]) for name in model.band_names] if model else []
+        needed = [title(without_period(name)) for name in model.band_names] if model else []
         if needed and set(needed) <= set(titles.values()):
             return tuple(dict.fromkeys(needed))
         return tuple(titles[name] for name in self.arrays if self._shows_land(name))
