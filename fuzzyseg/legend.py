@@ -3,14 +3,8 @@
 import colorsys
 import unicodedata
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
-
-from fuzzyseg.errors import InputError
-
-if TYPE_CHECKING:
-    from fuzzyseg.params.output import OutputParams
 
 # Paul Tol's "muted" scheme, which readers with colour blindness can tell apart.
 FIRST_COLOURS = (
@@ -36,20 +30,6 @@ class Legend:
         counted = tuple(range(1, len(self.names) + 1))
         object.__setattr__(self, "numbers", self.numbers or counted)
         object.__setattr__(self, "groups", self.groups or tuple((at,) for at in counted))
-
-    @classmethod
-    def of(cls, classes: int, params: "OutputParams") -> "Legend":
-        for key, given in (("names", params.names), ("colours", params.colours)):
-            if (most := max((at for at in given if isinstance(at, int)), default=0)) > classes:
-                raise InputError(
-                    f"output.{key} goes up to class {most}, but the map has {classes} "
-                    "classes. Remove the extra entries, or ask for more with --classes."
-                )
-        labels = range(1, classes + 1)
-        return cls(
-            tuple(params.names.get(label, f"class {label}") for label in labels),
-            tuple(params.colours.get(label, default_colour(label - 1)) for label in labels),
-        )
 
     @property
     def names_by_number(self) -> dict[int, str]:

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from markupsafe import Markup
 
-from fuzzyseg.legend import Legend
+from fuzzyseg.legend import default_colour
 from fuzzyseg.mosaic import Mosaic
-from fuzzyseg.params.output import OutputParams
 from fuzzyseg.report.advice import quoted
 from fuzzyseg.report.charts import Series, line_chart
 from fuzzyseg.report.comparison import NO_NOISE, Comparison, Entry, Figure, Noise, name_of
@@ -103,7 +102,7 @@ def _places(values: Sequence[str]) -> Iterable[float]:
 
 
 def _series(lines: Mapping[str, Line], baselines: Mapping[str, Line], scale: float) -> list[Series]:
-    colours = (*Legend.of(len(lines), OutputParams()).colours, *BASELINE_GREYS)
+    colours = (*map(default_colour, range(len(lines))), *BASELINE_GREYS)
     series = []
     for (name, line), colour in zip({**lines, **baselines}.items(), colours, strict=True):
         x = sorted(line)

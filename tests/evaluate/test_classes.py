@@ -12,9 +12,8 @@ from fuzzyseg.evaluate import Spectra, measure_classes
 from fuzzyseg.execute.executor import Executor
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io.readers.arrays import ArrayMosaic
-from fuzzyseg.legend import Legend
 from fuzzyseg.mosaic import Block
-from fuzzyseg.params.output import OutputParams
+from fuzzyseg.naming import Naming
 from fuzzyseg.stats.moments import class_moments, combine_moments
 
 
@@ -24,7 +23,7 @@ def measured(final, grid, raw=None, image=None, workers=1):
         mosaic = ArrayMosaic(image)
         parts = (class_moments(mosaic.read(box), raw.labels[box], raw.classes) for box in raw.tiles)
         spectra = Spectra(mosaic, raw.labels, reduce(combine_moments, parts))
-    legend = Legend.of(final.classes, OutputParams())
+    legend = Naming().legend(final.classes)
     return measure_classes(final, grid, legend, Executor(workers), spectra)
 
 

@@ -4,7 +4,8 @@ import pytest
 from fuzzyseg.execute.executor import Executor
 from fuzzyseg.export import export_map, file_names
 from fuzzyseg.geometry.tiles import Tiles
-from fuzzyseg.legend import Legend
+from fuzzyseg.naming import Naming
+from fuzzyseg.params import Params
 from fuzzyseg.params.output import OutputParams
 from fuzzyseg.store.layers import ClassMap, MemoryLayer
 
@@ -23,7 +24,8 @@ def export(tmp_path_factory):
         class_map = ClassMap(Tiles.cubes(grid.shape, tile), 3, *layers)
 
         params, folder = OutputParams(**options), tmp_path_factory.mktemp("carte é")
-        export_map(class_map, grid, Legend.of(3, params), params, folder, Executor(workers))
+        legend = Naming().with_params(3, Params(output=params)).legend(3)
+        export_map(class_map, grid, legend, params, folder, Executor(workers))
         assert {path.name for path in folder.iterdir()} == set(file_names(grid, params))
         return folder, labels, memberships
 

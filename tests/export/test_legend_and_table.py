@@ -5,14 +5,19 @@ from pydantic import ValidationError
 
 from fuzzyseg.errors import InputError
 from fuzzyseg.export.table import write_class_table
-from fuzzyseg.legend import Legend
+from fuzzyseg.naming import Naming
+from fuzzyseg.params import Params
 from fuzzyseg.params.output import OutputParams
+
+
+def legend_of(classes, output):
+    return Naming().with_params(classes, Params(output=output)).legend(classes)
 
 
 @pytest.mark.parametrize("names", [["water", 2020], "water, 2020", {1: " water\n", "2": "2020"}])
 def test_names_as_people_type_them(names):
     params = OutputParams(names=names)
-    assert Legend.of(3, params).names == ("water", "2020", "class 3")
+    assert legend_of(3, params).names == ("water", "2020", "class 3")
     assert OutputParams.model_validate_json(params.model_dump_json()) == params
 
 
@@ -20,7 +25,7 @@ def test_names_as_people_type_them(names):
     "colour", ["#4682B4", "4682b4", "Steel Blue", [70, 130, 180], "rgb(70, 130, 180)", "70,130,180"]
 )
 def test_colours_as_people_type_them(colour):
-    assert Legend.of(2, OutputParams(colors={2: colour})).colours[1] == "#4682b4"
+    assert legend_of(2, OutputParams(colors={2: colour})).colours[1] == "#4682b4"
 
 
 @pytest.mark.parametrize(
@@ -34,11 +39,11 @@ def test_a_bad_colour_says_how_to_write_one(colour, message):
 
 def test_a_name_for_a_missing_class_is_refused():
     with pytest.raises(InputError, match=r"output\.names goes up to class 3"):
-        Legend.of(2, OutputParams(names="a, b, c"))
+        legend_of(2, OutputParams(names="a, b, c"))
 
 
 def test_default_colours_are_all_different():
-    assert len(set(Legend.of(254, OutputParams()).colours)) == 254
+    assert len(set(legend_of(254, OutputParams()).colours)) == 254
 
 
 def test_the_table_keeps_text_as_text_and_numbers_as_numbers(tmp_path):
