@@ -8,8 +8,8 @@ from fuzzyseg.chain.request import Inputs
 from fuzzyseg.examples.learner import Learner, start_training
 from fuzzyseg.execute.planning import TilePlan, plan_on_gpu, plan_tiles, require_memory
 from fuzzyseg.fitting.adapt import SampledScene, adapt
+from fuzzyseg.fitting.brightness.match import matched, take_reference
 from fuzzyseg.fitting.drift import assess, assess_described, check_drift
-from fuzzyseg.fitting.match import matched, take_reference
 from fuzzyseg.fitting.training import Training
 from fuzzyseg.geometry.tiles import Tiles
 from fuzzyseg.io.locations import is_url
@@ -46,20 +46,12 @@ class SceneMap:
 
 def fit_scene(inputs: Inputs, context: Context) -> SceneFit:
     """The model that labels this scene: an earlier run's, the given one, or a new one."""
-    stage, checkpoint = context.stage, context.checkpoint
+    checkpoint = context.checkpoint
     scene_fit = checkpoint.read_fit() if checkpoint else None
     if scene_fit is None:
-        drawn: Training | Learner | SampledScene = stage(sample)(inputs, context)
-        if isinstance(drawn, Training):
-            reference = take_reference(drawn)
-            drawn = stage(normalise)(stage(denoise)(drawn), inputs)
-        scene_fit = stage(fit)(drawn, inputs, context)
-        if not inputs.model:
-            model = scene_fit.model.model_copy(update={"reference": reference})
-            scene_fit = replace(scene_fit, model=model)
+        scene_fit = _fit_from_sample(inputs, context)
         if checkpoint:
             checkpoint.write_fit(scene_fit)
-            del drawn
             return_free_memory()
     context.tell(*scene_fit.notes)
     inputs.check_class_settings(scene_fit.model)
@@ -185,6 +177,18 @@ def plan_for(labeller: Labeller, context: Context) -> TilePlan:
         mosaic = labeller.mosaic
         return plan_tiles(*needs, context.resources, mosaic.read_memory, context.reserved)
     return plan_on_gpu(*needs)
+
+
+def _fit_from_sample(inputs: Inputs, context: Context) -> SceneFit:
+    stage = context.stage
+    drawn: Training | Learner | SampledScene = stage(sample)(inputs, context)
+    if not isinstance(drawn, Training):
+        return stage(fit)(drawn, inputs, context)
+    reference = take_reference(drawn)
+    # Under the same name, so that the raw sample is freed before the fit.
+    drawn = stage(normalise)(stage(denoise)(drawn), inputs)
+    scene_fit = stage(fit)(drawn, inputs, context)
+    return replace(scene_fit, model=scene_fit.model.model_copy(update={"reference": reference}))
 
 
 def _fitted_exactly(start: SceneFit, inputs: Inputs, context: Context) -> SceneFit:

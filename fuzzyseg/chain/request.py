@@ -29,6 +29,10 @@ from fuzzyseg.postprocess import check_clean_up
 from fuzzyseg.store.hashing import ContentHashes
 from fuzzyseg.zones.edges import Zones
 
+EXAMPLES_WITH_MODEL = (
+    "Examples set the classes, so they cannot go with a saved model. Leave one out."
+)
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -131,9 +135,7 @@ class Request:
         if not as_list(self.examples):
             return None
         if self.model or self.previous:
-            raise InputError(
-                "Examples set the classes, so they cannot go with a saved model. Leave one out."
-            )
+            raise InputError(EXAMPLES_WITH_MODEL)
         examples = read_examples(self.examples, mosaic.grid, self.params.evaluate, executor)
         examples.check_classes(examples.pixels["code"], "on the scene")
         return examples

@@ -6,7 +6,7 @@ from fuzzyseg.chain.context import Context
 from fuzzyseg.chain.mapping import fit_scene, labeller_for
 from fuzzyseg.chain.request import Inputs
 from fuzzyseg.examples.learner import Learner
-from fuzzyseg.fitting.match_together import match_together
+from fuzzyseg.fitting.brightness.together import match_together
 from fuzzyseg.fitting.training import Training
 from fuzzyseg.labelling.labeller import Labeller
 from fuzzyseg.model import FittedModel

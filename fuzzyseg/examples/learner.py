@@ -99,7 +99,7 @@ class Learner:
     @one_blas_thread()
     def fit(self, *by_scene: Examples, executor: Executor | None = None) -> FittedModel:
         """A model of the examples' classes. Give each scene's examples, in the scenes' order."""
-        from fuzzyseg.examples.regression import Described, Tuning, share_shifts
+        from fuzzyseg.examples.regression import DescribedExamples, Tuning, share_shifts
         from fuzzyseg.examples.reviewing import notes_on, review
 
         read = partial(self._described, executor or Executor())
@@ -109,7 +109,7 @@ class Learner:
         values, bands = np.split(found[has_data], [self.descriptors.count], axis=1)
         codes, naming = examples.naming(examples.pixels["code"])
         classes = np.array([codes.index(code) for code in examples.pixels["code"].tolist()])
-        described = Described(values.astype(np.float32), classes, examples.groups)
+        described = DescribedExamples(values.astype(np.float32), classes, examples.groups)
 
         tuning = Tuning.choose(self.descriptors, described, self.sample.values)
         classifier = tuning.fit(described)

@@ -38,8 +38,8 @@ ENOUGH_EXAMPLES = 7
 classes' shares. With fewer, both estimates did more harm than good."""
 
 
-class Described(NamedTuple):
-    """Example pixels."""
+class DescribedExamples(NamedTuple):
+    """The descriptors of the example pixels, with their classes."""
 
     values: np.ndarray
     """(pixel, descriptor)."""
@@ -48,10 +48,10 @@ class Described(NamedTuple):
     groups: np.ndarray
     """The polygon or point that each came from."""
 
-    def take(self, chosen: np.ndarray) -> "Described":
-        return Described(*(part[chosen] for part in self))
+    def take(self, chosen: np.ndarray) -> "DescribedExamples":
+        return DescribedExamples(*(part[chosen] for part in self))
 
-    def spread_out(self, count: int) -> "Described":
+    def spread_out(self, count: int) -> "DescribedExamples":
         """At most `count`, shared evenly among the classes and then among their groups."""
         shuffled = np.random.default_rng(0).permutation(len(self.classes))
         order = shuffled[np.argsort(ranks(self.groups[shuffled]), kind="stable")]
@@ -94,7 +94,9 @@ class Tuning:
     tilt: float
 
     @classmethod
-    def choose(cls, descriptors: Descriptors, examples: Described, sample: np.ndarray) -> Self:
+    def choose(
+        cls, descriptors: Descriptors, examples: DescribedExamples, sample: np.ndarray
+    ) -> Self:
         """Candidates are averaged by their held-out likelihood: a few examples cannot pick one."""
         classes = int(examples.classes.max()) + 1
         few, deviations = examples.spread_out(max(LANDMARKS, 2 * classes)), sample.std(axis=0)
@@ -126,7 +128,7 @@ class Tuning:
         sharpness, tilt = np.exp(trust @ np.log(SHARPNESSES)), belief.sum(axis=1) @ TILTS
         return cls(descriptors, classes, deviations, emphasis, ridge, sharpness, tilt)
 
-    def fit(self, examples: Described) -> Classifier:
+    def fit(self, examples: DescribedExamples) -> Classifier:
         """A classifier for ground where the classes are as common as among the examples."""
         weights = _weights(self.descriptors, self.deviations, examples) * np.sqrt(self.emphasis)
         weights = _normalised(weights, self.deviations)
@@ -147,7 +149,7 @@ class Tuning:
         )
 
 
-def share_shifts(probabilities: np.ndarray, examples: Described) -> np.ndarray:
+def share_shifts(probabilities: np.ndarray, examples: DescribedExamples) -> np.ndarray:
     """Log-odds to add, since a class is seldom as common in the scene as among the examples.
 
     The shares are estimated from the sample's probabilities by EM (Saerens et al. 2002).
@@ -173,7 +175,9 @@ def ranks(values: np.ndarray) -> np.ndarray:
     return counts
 
 
-def _weights(descriptors: Descriptors, deviations: np.ndarray, examples: Described) -> np.ndarray:
+def _weights(
+    descriptors: Descriptors, deviations: np.ndarray, examples: DescribedExamples
+) -> np.ndarray:
     """Each group counts alike, and then each descriptor by how well it parts the classes."""
     values, classes = examples.values.astype(float), examples.classes
     members = np.eye(classes.max() + 1)[classes]
@@ -192,7 +196,7 @@ def _normalised(weights: np.ndarray, deviations: np.ndarray) -> np.ndarray:
 
 
 def _held_out_scores(
-    points: np.ndarray, examples: Described, ridges: np.ndarray
+    points: np.ndarray, examples: DescribedExamples, ridges: np.ndarray
 ) -> list[np.ndarray]:
     """For each ridge, every group's scores by a fit without it, which have a closed form."""
     distances = euclidean_distances(points)

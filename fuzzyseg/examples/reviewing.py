@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.metrics import euclidean_distances
 
 from fuzzyseg.examples.examples import Examples
-from fuzzyseg.examples.regression import Described, Tuning, ranks
+from fuzzyseg.examples.regression import DescribedExamples, Tuning, ranks
 from fuzzyseg.fitting.described import DescribedSample
 from fuzzyseg.preprocess.classifier import Classifier
 from fuzzyseg.review import ClassReview, Review, Suspect
@@ -22,7 +22,7 @@ UNLIKE = 2.0
 
 def review(
     tuning: Tuning,
-    examples: Described,
+    examples: DescribedExamples,
     shifts: np.ndarray,
     classifier: Classifier,
     sample: DescribedSample,
@@ -60,7 +60,7 @@ def review(
     )
 
 
-def cross_validate(tuning: Tuning, examples: Described) -> np.ndarray:
+def cross_validate(tuning: Tuning, examples: DescribedExamples) -> np.ndarray:
     """(pixel, class) probabilities by fits without each pixel's group. 0 where it is its class's
     only one."""
     groups, first, group = np.unique(examples.groups, return_index=True, return_inverse=True)
@@ -93,7 +93,7 @@ def _share(flags: np.ndarray) -> float | None:
 
 def _suspects(
     held_out: np.ndarray,
-    examples: Described,
+    examples: DescribedExamples,
     given: Examples,
     names: Sequence[str],
 ) -> list[Suspect]:
@@ -119,7 +119,9 @@ def _suspects(
     return found
 
 
-def _unlike_beyond(classifier: Classifier, examples: Described, sample: DescribedSample) -> float:
+def _unlike_beyond(
+    classifier: Classifier, examples: DescribedExamples, sample: DescribedSample
+) -> float:
     few = examples.spread_out(len(classifier.landmarks))
     looks = classifier.descriptors.looks
     gaps = euclidean_distances(looks(few.values))

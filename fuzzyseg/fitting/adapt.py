@@ -7,8 +7,8 @@ import numpy as np
 
 from fuzzyseg.blas import one_blas_thread
 from fuzzyseg.execute.executor import Executor
+from fuzzyseg.fitting.brightness.match import find_match, matched, matched_sample, sample_to_match
 from fuzzyseg.fitting.gaps import with_gaps_filled
-from fuzzyseg.fitting.match import find_match, matched, matched_sample, sample_to_match
 from fuzzyseg.fitting.sampling import PATCHES, draw_sample
 from fuzzyseg.fitting.training import sample_margin
 from fuzzyseg.geometry.box import NO_REACH, Triple, add_reaches

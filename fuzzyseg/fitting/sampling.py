@@ -14,7 +14,7 @@ from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.geometry.tiles import Tiles
 from fuzzyseg.io.mosaic.ahead import start_fetching
 from fuzzyseg.io.readers.arrays import ArrayMosaic
-from fuzzyseg.mosaic import Block, Mosaic, join_blocks
+from fuzzyseg.mosaic import Block, Mosaic
 from fuzzyseg.preprocess.sample import Place, Sample
 
 WHOLE_PIXELS = 512**2
@@ -193,46 +193,14 @@ def draw_sample(
     parts = [_draw_patches(source, count, rng, executor) for source in sources]
     if not any(len(corners) for corners, _, _ in parts):
         raise _nothing_valid(mosaics)
-    sample = _lay_out(sources, parts)
+    sample = _as_sample(sources, parts)
 
     known = distinct_values(sample, distinct)
     if len(known) < distinct:
         for source in sources:
             parts.append(source.gather(source.by_scanning(count, seed, known, executor), executor))
-        sample = _lay_out(sources, parts)
+        sample = _as_sample(sources, parts)
     return sample
-
-
-def read_pixels(
-    mosaic: Mosaic, y: np.ndarray, x: np.ndarray, sample: Sample, executor: Executor
-) -> Block:
-    """(band, pixel) values at places in a flat mosaic. Those in its sample are not read again."""
-    if isinstance(mosaic, ArrayMosaic):
-        return mosaic.read_at(0 * y, y, x).rearranged(lambda planes: planes[..., 0, 0, :])
-    width, core = mosaic.grid.shape[2], np.flatnonzero(sample.core)
-    _, rows, columns = sample.place.coordinates
-    numbers = np.broadcast_to(rows.astype(np.int64) * width + columns, sample.core.shape).take(core)
-    order, wanted = np.argsort(numbers, kind="stable"), y * width + x
-    nearest = order.take(np.searchsorted(numbers, wanted, sorter=order), mode="clip")
-    is_held = numbers[nearest] == wanted
-    cells = y // FILE_BLOCK * width + x // FILE_BLOCK
-    groups = [np.flatnonzero(~is_held & (cells == cell)) for cell in np.unique(cells[~is_held])]
-    read = executor.map(partial(_read_near, mosaic), [(y[at], x[at]) for at in groups], "Matching")
-    parts = [_picked(sample.block, core[nearest[is_held]]), *read]
-    in_turn = np.argsort(np.hstack([np.flatnonzero(is_held), *groups]))
-    return join_blocks(parts, 3).rearranged(lambda planes: planes[..., 0, 0, in_turn])
-
-
-def _read_near(mosaic: Mosaic, places: tuple[np.ndarray, np.ndarray]) -> Block:
-    y, x = places
-    box = Box(slice(0, 1), *(slice(int(at.min()), int(at.max()) + 1) for at in places))
-    return _picked(mosaic.read(box), (y - y.min()) * box.shape[2] + x - x.min())
-
-
-def _picked(block: Block, flat: np.ndarray) -> Block:
-    """The pixels at flat indices, as one row."""
-    z, y, x = np.unravel_index(flat.reshape(1, 1, -1), block.valid.shape)
-    return block.rearranged(lambda planes: planes[..., z, y, x])
 
 
 def sample_size(grid: Grid, bands: int, margin: Triple, mosaics: int = 1) -> int:
@@ -305,7 +273,7 @@ def _validity(block: Block) -> np.ndarray:
     return block.valid[np.newaxis] if block.present is None else block.present
 
 
-def _lay_out(sources: Sequence[_Patches], parts: Sequence[tuple[np.ndarray, ...]]) -> Sample:
+def _as_sample(sources: Sequence[_Patches], parts: Sequence[tuple[np.ndarray, ...]]) -> Sample:
     """The patches side by side, in rows long enough for the kernels to run at full speed.
 
     The parts come from the sources in turn.

@@ -134,7 +134,7 @@ class Training:
         fit, sample_labels, tried = self._find_classes(fit_sample, self._given_centres(previous))
 
         centres = self._in_input_units(sample_labels)
-        order = by_mean(centres) if previous is None else _matched(previous, centres)
+        order = by_mean(centres) if previous is None else _in_order_of(previous, centres)
         classes = fit.classes.reordered(order)
         settings = sample_labels.fit_sample.method.settings
         if settings.sweeps == "auto" and method.schedule.stencils:
@@ -242,7 +242,7 @@ def sample_margin(settings: SegmentParams, steps_reach: Triple, grid: Grid) -> T
     return add_reaches(steps_reach, grid.reach(settings.window // 2 + 1))
 
 
-def _matched(previous: FittedModel, centres: np.ndarray) -> list[int]:
+def _in_order_of(previous: FittedModel, centres: np.ndarray) -> list[int]:
     """For each earlier class, the new one that takes its id."""
     from scipy.optimize import linear_sum_assignment
 

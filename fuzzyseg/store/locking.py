@@ -31,7 +31,7 @@ class Busy(InputError):
 def hold(folder: Folder, shown_as: str) -> AbstractContextManager[Confirm]:
     busy = f"Another run is writing to {shown_as}. Wait for it, or choose another --out."
     if isinstance(folder, BucketFolder):
-        return _Lease(folder, busy).held()
+        return _BucketLock(folder, busy).held()
     assert isinstance(folder, DiskFolder)
     return _lock(folder, busy)
 
@@ -47,7 +47,7 @@ def _lock(folder: DiskFolder, busy: str) -> Iterator[Confirm]:
 
 
 @dataclass(frozen=True)
-class _Lease:
+class _BucketLock:
     """Buckets have no locks, so an object is renewed for as long as the run lives.
 
     Each write is on condition that the object is as it was just read, so only one run can win.

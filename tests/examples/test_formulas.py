@@ -7,7 +7,7 @@ from scipy.special import softmax
 from sklearn.kernel_ridge import KernelRidge
 
 import fuzzyseg
-from fuzzyseg.examples.regression import Described, _held_out_scores, share_shifts
+from fuzzyseg.examples.regression import DescribedExamples, _held_out_scores, share_shifts
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.mosaic import Block
 
@@ -63,7 +63,7 @@ def test_descriptors_and_probabilities_follow_their_formulas(site):
 def test_the_closed_form_equals_fitting_without_each_group():
     rng = np.random.default_rng(0)
     groups = rng.integers(0, 9, 40)
-    examples = Described(rng.normal(size=(40, 3)), groups % 3, groups)
+    examples = DescribedExamples(rng.normal(size=(40, 3)), groups % 3, groups)
     (found,) = _held_out_scores(examples.values, examples, np.array([0.05]))
     kernel = matern(examples.values, examples.values) + 1
     targets = np.eye(3)[examples.classes] - np.bincount(examples.classes) / 40
@@ -81,7 +81,9 @@ def test_shares_are_estimated_unless_the_examples_tell_them():
 
     def shifts(*counts):
         classes = np.repeat([0, 1], counts)
-        return share_shifts(probabilities, Described(classes, classes, np.arange(len(classes))))
+        return share_shifts(
+            probabilities, DescribedExamples(classes, classes, np.arange(len(classes)))
+        )
 
     # Each ratio of shares has a tenth added.
     assert_allclose(np.exp(shifts(10, 10)), [0.8 / 0.5 + 0.1, 0.2 / 0.5 + 0.1], atol=0.05)

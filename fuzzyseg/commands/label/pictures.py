@@ -70,8 +70,8 @@ def colourings(mosaic: Mosaic) -> dict[str, Bands]:
 
 
 @dataclass
-class _Progress:
-    """Of a coarse tile, which is divided into squares that each show one cell."""
+class _CoarseTile:
+    """A zoomed-out tile that is still being drawn, in squares that each show one cell."""
 
     pixels: np.ndarray
     is_known: np.ndarray
@@ -89,7 +89,7 @@ class Pictures:
         self.most_cells = MOST_REMOTE_CELLS if is_remote else MOST_CELLS
         self._stretch = remembered(self._stretch_of, 64)
         self._thumbnail = remembered(self._thumbnail_of, MOST_CELLS**2)
-        self._progress = remembered(self._start, 256)
+        self._coarse_tile = remembered(self._start, 256)
 
     def tile(self, bands: Bands, level: int, *place: int) -> tuple[Image.Image, bool]:
         """At a plane, row and column; and whether it is finished. Nodata is transparent."""
@@ -98,17 +98,17 @@ class Pictures:
         assert box
         if level < COARSE_LEVEL:
             return self._draw(self.mosaic.read(box), bands, 1 << level), True
-        progress = self._progress(bands, level, *place)
-        with progress.lock:
-            self._advance(progress, box, bands, level)
-            pixels = _with_gaps_filled(progress)
+        coarse = self._coarse_tile(bands, level, *place)
+        with coarse.lock:
+            self._advance(coarse, box, bands, level)
+            pixels = _with_gaps_filled(coarse)
             height, width = (-(-side >> level) for side in box.shape[1:])
-            return Image.fromarray(pixels[:height, :width]), not progress.waiting
+            return Image.fromarray(pixels[:height, :width]), not coarse.waiting
 
     def _squares(self, level: int) -> int:
         return min((TILE << level) // CELL, self.most_cells)
 
-    def _start(self, bands: Bands, level: int, plane: int, row: int, column: int) -> _Progress:
+    def _start(self, bands: Bands, level: int, plane: int, row: int, column: int) -> _CoarseTile:
         box = tile_box(self.mosaic.grid, plane, row, column, TILE << level)
         assert box
         ground = (TILE << level) // self._squares(level)
@@ -119,24 +119,24 @@ class Pictures:
         squares.sort(key=lambda at: np.gcd(np.gcd(*at), MOST_CELLS))
         side = TILE // self._squares(level)
         pixels = np.zeros((rows, columns, side, side, 4), np.uint8)
-        return _Progress(pixels, np.zeros((rows, columns), bool), squares)
+        return _CoarseTile(pixels, np.zeros((rows, columns), bool), squares)
 
-    def _advance(self, progress: _Progress, box: Box, bands: Bands, level: int) -> None:
-        deadline, side = time.monotonic() + WORKING_SECONDS, progress.pixels.shape[2]
-        while progress.waiting:
-            square = progress.waiting[-1]
+    def _advance(self, coarse: _CoarseTile, box: Box, bands: Bands, level: int) -> None:
+        deadline, side = time.monotonic() + WORKING_SECONDS, coarse.pixels.shape[2]
+        while coarse.waiting:
+            square = coarse.waiting[-1]
             corner = (np.add(box.start[1:], np.multiply(square, side << level)) // CELL).tolist()
             thumbnail = self._thumbnail(bands, box.z.start, *corner)
             if side << level == CELL:
                 thumbnail = thumbnail.reduce(THUMBNAIL // side)
             else:
                 thumbnail = thumbnail.resize((1, 1), Image.Resampling.BOX).resize((side, side))
-            progress.pixels[square] = np.pad(
+            coarse.pixels[square] = np.pad(
                 np.asarray(thumbnail),
                 ((0, side - thumbnail.height), (0, side - thumbnail.width), (0, 0)),
                 "edge",
             )
-            progress.is_known[progress.waiting.pop()] = True
+            coarse.is_known[coarse.waiting.pop()] = True
             if time.monotonic() > deadline:
                 return
 
@@ -172,10 +172,10 @@ class Pictures:
         return stretch, np.rint(255 * np.linspace(0, 1, 256) ** gamma).astype(int).tolist()
 
 
-def _with_gaps_filled(progress: _Progress) -> np.ndarray:
+def _with_gaps_filled(coarse: _CoarseTile) -> np.ndarray:
     """Squares that are still unread take the mean colour of the nearest that is not."""
-    pixels, is_known = progress.pixels, progress.is_known
-    if progress.waiting:
+    pixels, is_known = coarse.pixels, coarse.is_known
+    if coarse.waiting:
         nearest = ndimage.distance_transform_edt(
             ~is_known, return_distances=False, return_indices=True
         )

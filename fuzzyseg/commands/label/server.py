@@ -80,13 +80,13 @@ def _app(session: Session, arguments: Sequence[str], token: str, port: int) -> F
     def refuse(_: Request, error: Exception) -> Response:
         return JSONResponse({"detail": redact(str(error))}, 409)
 
-    for routes in (_reading(session, arguments), _editing(session)):
+    for routes in (_viewing_routes(session, arguments), _editing_routes(session)):
         app.include_router(routes, prefix=f"/{token}/api")
     app.mount(f"/{token}", StaticFiles(directory=PAGE, html=True))
     return app
 
 
-def _reading(session: Session, arguments: Sequence[str]) -> APIRouter:
+def _viewing_routes(session: Session, arguments: Sequence[str]) -> APIRouter:
     routes, grid = APIRouter(), session.grid
 
     @routes.get("/scene")
@@ -138,7 +138,7 @@ def _reading(session: Session, arguments: Sequence[str]) -> APIRouter:
     return routes
 
 
-def _editing(session: Session) -> APIRouter:
+def _editing_routes(session: Session) -> APIRouter:
     routes, editor = APIRouter(), session.editor
 
     def saved(token: str) -> Response:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, get_args
 
+from fuzzyseg.chain.request import EXAMPLES_WITH_MODEL
 from fuzzyseg.errors import InputError
 from fuzzyseg.params import Params
 from fuzzyseg.params.command import Command
@@ -69,8 +70,6 @@ class ReprocessRequest:
                 "or a fit per scene. Leave one out."
             )
         if self.examples and (self.model or self.previous):
-            raise InputError(
-                "Examples set the classes, so they cannot go with a saved model. Leave one out."
-            )
+            raise InputError(EXAMPLES_WITH_MODEL)
         if self.refit and self.per_scene:
             raise InputError("With a fit per scene there is no shared model to refit. Choose one.")

@@ -16,8 +16,8 @@ from fuzzyseg.errors import InputError
 from fuzzyseg.execute.executor import Executor, Progress
 from fuzzyseg.execute.planning import count_workers
 from fuzzyseg.fitting.adapt import SampledScene, adapt
+from fuzzyseg.fitting.brightness.together import match_together, most_typical_first
 from fuzzyseg.fitting.drift import check_drift
-from fuzzyseg.fitting.match_together import match_together, most_typical_first
 from fuzzyseg.fitting.sampling import draw_sample
 from fuzzyseg.fitting.training import Training
 from fuzzyseg.geometry.box import NO_REACH, Box

@@ -6,20 +6,19 @@ Each overlap gives a step. One fit over all of them gives each file a gain and a
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.io.chunked import previewing
 from fuzzyseg.io.decode import StoredMosaic
 from fuzzyseg.io.locations import file_name
+from fuzzyseg.io.mosaic.gains import WithGains
 from fuzzyseg.io.mosaic.overlaps import BrightnessStep, measure_step
 from fuzzyseg.io.mosaic.placement import may_overlap, on_one_grid
-from fuzzyseg.io.mosaic.views import View, files_of
+from fuzzyseg.io.mosaic.views import files_of
 from fuzzyseg.io.optical import NOT_LIGHT
-from fuzzyseg.mosaic import Block, Mosaic
+from fuzzyseg.mosaic import Mosaic
 
 Pair = tuple[int, int]
 
@@ -35,26 +34,6 @@ MEASURED = re.compile(
 )
 """Words in the name of a file or band that tell of measurements rather than a picture."""
 UNCALIBRATED_UNITS = (None, "", "dn", "none", "unknown")
-
-
-class Balanced(View):
-    """A file or a scene with a gain and an offset applied to each band."""
-
-    def __init__(self, source: Mosaic, gains: np.ndarray, offsets: np.ndarray) -> None:
-        super().__init__([source], source.grid)
-        self.dtype = np.result_type(source.dtype, np.float32)
-        self.gains, self.offsets = gains, offsets
-
-    def read(self, box: Box) -> Block:
-        return with_gains(self.parts[0].read(box), self.gains, self.offsets)
-
-
-def with_gains(block: Block, gains: ArrayLike, offsets: ArrayLike) -> Block:
-    dtype = np.result_type(block.values, np.float32)
-    with np.errstate(over="ignore", invalid="ignore"):
-        values = block.values * np.array(gains, dtype).reshape(-1, 1, 1, 1)
-        values += np.array(offsets, dtype).reshape(-1, 1, 1, 1)
-    return replace(block, values=values)
 
 
 def balance(parts: Sequence[Mosaic]) -> tuple[list[Mosaic], list[str]]:
@@ -84,7 +63,7 @@ def balance(parts: Sequence[Mosaic]) -> tuple[list[Mosaic], list[str]]:
     gains[:, bands], offsets[:, bands] = fit_corrections(steps, places)
     changed = np.flatnonzero((gains != 1).any(axis=1) | offsets.any(axis=1))
     for at in changed:
-        balanced[order[at]] = Balanced(parts[order[at]], gains[at], offsets[at])
+        balanced[order[at]] = WithGains(parts[order[at]], gains[at], offsets[at])
     if not changed.size:
         return balanced, []
     used = gains[changed][:, bands]

@@ -94,7 +94,7 @@ class Mixture:
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _Candidate:
     gains: np.ndarray
     offsets: np.ndarray
     shares: np.ndarray
@@ -122,18 +122,18 @@ def match_statistics(
     bands, usual = len(points), mixture.misfit(target) + 1e-9
     ones, zeros = np.ones(bands), np.zeros(bands)
 
-    def best_from(free: np.ndarray, *starts: tuple[np.ndarray, np.ndarray]) -> _Trial:
+    def best_from(free: np.ndarray, *starts: tuple[np.ndarray, np.ndarray]) -> _Candidate:
         return max((_fitted(mixture, points, *start, free) for start in starts), key=_likelihood)
 
-    def is_covering(trial: _Trial) -> bool:
-        return bool(np.minimum(2 * trial.shares, mixture.shares).sum() > COVERED)
+    def is_covering(candidate: _Candidate) -> bool:
+        return bool(np.minimum(2 * candidate.shares, mixture.shares).sum() > COVERED)
 
-    def is_alike(trial: _Trial) -> bool:
-        return not is_part and np.minimum(trial.shares, mixture.shares).sum() > SAME_SHARES
+    def is_alike(candidate: _Candidate) -> bool:
+        return not is_part and np.minimum(candidate.shares, mixture.shares).sum() > SAME_SHARES
 
-    def helps(trial: _Trial, other: _Trial) -> bool:
-        gained = trial.likelihoods - other.likelihoods
-        is_clear = np.median(gained) > (SLIGHT_GAIN if is_alike(trial) else CLEAR_GAIN)
+    def helps(candidate: _Candidate, other: _Candidate) -> bool:
+        gained = candidate.likelihoods - other.likelihoods
+        is_clear = np.median(gained) > (SLIGHT_GAIN if is_alike(candidate) else CLEAR_GAIN)
         return bool(is_clear and np.mean(gained < -CLEAR_GAIN) < HARMED)
 
     # From few unknowns to many, each kept only if it clearly adds something.
@@ -146,8 +146,8 @@ def match_statistics(
         # Haze lifts the darkest pixels, which a scene may well share with the reference.
         dark = np.quantile(target, 0.02, axis=1) - np.quantile(points, 0.02, axis=1)
         by_band = best_from(np.eye(2 * bands), both.pair, (ones, dark))
-        for trial in (both, by_band) if is_covering(by_band) else (both,):
-            best = trial if helps(trial, best) else best
+        for candidate in (both, by_band) if is_covering(by_band) else (both,):
+            best = candidate if helps(candidate, best) else best
     is_explained = helps(best, plain) and mixture.misfit(best.applied(points)) < MISFIT * usual
     # A part of a scene is a little unusual anyway, and enough gain makes one cover look like many.
     is_safe = is_alike(best) or (bands > FEW_BANDS and misfit > UNUSUAL)
@@ -166,13 +166,13 @@ def kept_share(reference: Reference, first: np.ndarray, second: np.ndarray) -> f
     return float(np.minimum(one, other).sum(axis=0).mean())
 
 
-def _likelihood(trial: _Trial) -> float:
-    return float(trial.likelihoods.mean())
+def _likelihood(candidate: _Candidate) -> float:
+    return float(candidate.likelihoods.mean())
 
 
 def _fitted(
     mixture: Mixture, points: np.ndarray, gains: np.ndarray, offsets: np.ndarray, free: np.ndarray
-) -> _Trial:
+) -> _Candidate:
     """EM from a start. The columns of `free` are the ways in which gains and offsets may move."""
     (bands, count), shares, before = points.shape, mixture.shares, -np.inf
     both = np.vstack([points, np.ones_like(points)])
@@ -181,10 +181,10 @@ def _fitted(
     for _ in range(ROUNDS):
         members, weights, logs = mixture.e_step(gains[:, None] * points + offsets[:, None], shares)
         # Without the Jacobian, shrinking the scene onto one centre would fit best.
-        trial = _Trial(gains, offsets, shares, logs + np.log(gains).sum())
-        if _likelihood(trial) < before + SETTLED:
+        candidate = _Candidate(gains, offsets, shares, logs + np.log(gains).sum())
+        if _likelihood(candidate) < before + SETTLED:
             break
-        before, shares = _likelihood(trial), (members.sum(axis=1) + 0.5) / count
+        before, shares = _likelihood(candidate), (members.sum(axis=1) + 0.5) / count
         curvature = (precisions * ((both * weights[:, None]) @ both.T)).sum(axis=0) / count
         slope = (pulls * (weights @ both.T)).sum(axis=0) / count
         slope -= curvature @ np.concatenate([gains, offsets])
@@ -192,7 +192,7 @@ def _fitted(
         curvature += np.diag(np.concatenate([gains**-2, np.full(bands, 1e-6)]))
         step = free @ np.linalg.solve(free.T @ curvature @ free, free.T @ slope)
         gains, offsets = (gains + step[:bands]).clip(0.1, 10), offsets + step[bands:]
-    return trial
+    return candidate
 
 
 @lru_cache(maxsize=4)

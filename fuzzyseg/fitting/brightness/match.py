@@ -7,14 +7,15 @@ import numpy as np
 
 from fuzzyseg.blas import one_blas_thread
 from fuzzyseg.execute.executor import Executor
-from fuzzyseg.fitting.match_statistics import kept_share, match_statistics
+from fuzzyseg.fitting.brightness.pixels import read_pixels
+from fuzzyseg.fitting.brightness.statistics import kept_share, match_statistics
 from fuzzyseg.fitting.sample_bands import SampleBands
-from fuzzyseg.fitting.sampling import draw_sample, read_pixels
+from fuzzyseg.fitting.sampling import draw_sample
 from fuzzyseg.fitting.training import Training, sample_margin
 from fuzzyseg.geometry.box import NO_REACH
 from fuzzyseg.geometry.georeference import between
 from fuzzyseg.geometry.grid import Grid
-from fuzzyseg.io.mosaic.balance import Balanced, with_gains
+from fuzzyseg.io.mosaic.gains import WithGains, with_gains
 from fuzzyseg.io.optical import optical_bands
 from fuzzyseg.mosaic import Block, Mosaic
 from fuzzyseg.params import Params
@@ -114,7 +115,7 @@ def find_match(
 
 
 def matched(mosaic: Mosaic, match: SceneMatch | None) -> Mosaic:
-    return Balanced(mosaic, np.array(match.gains), np.array(match.offsets)) if match else mosaic
+    return WithGains(mosaic, np.array(match.gains), np.array(match.offsets)) if match else mosaic
 
 
 def matched_sample(sample: Sample, match: SceneMatch | None) -> Sample:
@@ -135,7 +136,7 @@ def _pairs(
     scene: ReferenceScene,
 ) -> _Pairs | None:
     places, values = scene.unpacked(len(bands))
-    places = _on_grid(places, scene.grid, mosaic.grid)
+    places = _places_on(places, scene.grid, mosaic.grid)
     inside = ((places >= 0) & (places < np.array(mosaic.grid.shape[1:])[:, None])).all(axis=0)
     if not inside.any():
         return None
@@ -151,7 +152,7 @@ def _pairs(
     return _Pairs(own.astype(float, "C"), values.astype(float, "C"), float(is_equal.mean()))
 
 
-def _on_grid(places: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
+def _places_on(places: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
     """Rows and columns on another grid. Without coordinates, only equal shapes may be one place."""
     if not (source.transform and target.transform):
         return places if source.shape == target.shape else np.full(places.shape, -1)

@@ -7,8 +7,7 @@ import numpy as np
 
 from fuzzyseg.errors import InputError
 from fuzzyseg.execute.executor import Executor
-from fuzzyseg.fitting.gaps import with_gaps_filled
-from fuzzyseg.fitting.match import (
+from fuzzyseg.fitting.brightness.match import (
     FEWEST_POINTS,
     bands_to_match,
     find_match,
@@ -16,10 +15,11 @@ from fuzzyseg.fitting.match import (
     reference_scene,
     sample_to_match,
 )
+from fuzzyseg.fitting.gaps import with_gaps_filled
 from fuzzyseg.fitting.sample_bands import SampleBands
 from fuzzyseg.fitting.sampling import draw_sample
 from fuzzyseg.geometry.box import NO_REACH
-from fuzzyseg.io.mosaic.balance import Balanced
+from fuzzyseg.io.mosaic.gains import WithGains
 from fuzzyseg.io.mosaic.matching import select_bands
 from fuzzyseg.model import FittedModel
 from fuzzyseg.mosaic import Mosaic
@@ -56,7 +56,7 @@ def match_together(
         if match:
             gains, offsets = np.outer([1.0, 0.0], np.ones(len(mosaics[at].band_names)))
             gains[bands.places], offsets[bands.places] = match.gains, match.offsets
-            together[at] = Balanced(mosaics[at], gains, offsets)
+            together[at] = WithGains(mosaics[at], gains, offsets)
         if not is_paired:
             with suppress(InputError):  # A scene may have too few of the bands to be mapped.
                 whole = with_gaps_filled(matched_sample(sample, match), bands.filler, seed)
