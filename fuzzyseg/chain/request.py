@@ -148,7 +148,7 @@ class Request:
         mosaic = open_for(model) if model else open_for_refit(open_for, loaded(self.previous))
         if self.area is None:
             return mosaic
-        from fuzzyseg.io.clipping import clipped
+        from fuzzyseg.io.area.clipping import clipped
 
         return clipped(mosaic, self.area)
 

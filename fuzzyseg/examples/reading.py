@@ -14,8 +14,8 @@ from fuzzyseg.examples.from_rasters import from_array, from_raster_file
 from fuzzyseg.execute.executor import Executor
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io import is_vector
+from fuzzyseg.io.area.masks import holds_geometries
 from fuzzyseg.io.locations import file_name
-from fuzzyseg.io.masks import holds_geometries
 from fuzzyseg.params.evaluate import EvaluateParams
 
 

@@ -3,7 +3,8 @@
 from fuzzyseg.io.categorical import open_codes
 from fuzzyseg.io.listing import is_scene, is_vector, list_scenes
 from fuzzyseg.io.locations import redact
-from fuzzyseg.io.open import as_mosaic, like_input, open_mosaic
+from fuzzyseg.io.open import as_mosaic, open_mosaic
+from fuzzyseg.io.readers.objects import like_input
 
 __all__ = [
     "as_mosaic",

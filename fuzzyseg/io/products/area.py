@@ -33,11 +33,14 @@ def with_area_of_search(inputs: Sequence[str | Path], params: InputParams) -> In
     """The `bbox` in a search's address crops the map, as `input.bbox` does."""
     if params.bbox or len(inputs) != 1 or not is_url(url := str(inputs[0])):
         return params
-    parts = urlsplit(url)
-    given = parse_qs(parts.query).get("bbox", [""])[0].strip("[]").split(",")
-    if len(given) != 4 or not parts.path.rstrip("/").endswith(("/search", "/items")):
+    given = parse_qs(urlsplit(url).query).get("bbox", [""])[0].strip("[]").split(",")
+    if len(given) != 4 or not is_search(url):
         return params
     try:
         return params.model_copy(update={"bbox": InputParams(bbox=given).bbox})
     except ValueError:
         raise InputError(f"The bbox of {url} is not west, south, east, north.") from None
+
+
+def is_search(url: str) -> bool:
+    return urlsplit(url).path.rstrip("/").endswith(("/search", "/items"))

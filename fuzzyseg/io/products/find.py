@@ -2,23 +2,20 @@
 
 import glob
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from fuzzyseg.errors import InputError
-from fuzzyseg.geometry.georeference import points_across, same_crs
 from fuzzyseg.io.listing import OUTPUTS, expand, is_scene, is_zarr
 from fuzzyseg.io.locations import is_url, reading
 from fuzzyseg.io.mosaic.bandsets import extra_in_name
-from fuzzyseg.io.mosaic.placement import pixel_size
 from fuzzyseg.io.products import stac
 from fuzzyseg.io.products.declaration import Acquisition
 from fuzzyseg.io.products.files import ProductFile, files_in
-from fuzzyseg.io.products.images import open_image
 from fuzzyseg.io.products.known import PRODUCTS
 from fuzzyseg.io.products.recognise import match, may_be_a_layer, recognise
+from fuzzyseg.io.products.repeats import without_repeats
 from fuzzyseg.io.remote import filesystem
 from fuzzyseg.io.wording import listed
 from fuzzyseg.params.input import InputParams
@@ -211,48 +208,3 @@ def _root_of_main_file(file: ProductFile) -> str | None:
             if product.main_file and (found := re.search(product.main_file, file.path, re.I)):
                 return file.path[: found.end("root")]
     return None
-
-
-def without_repeats(acquisitions: Sequence[Acquisition]) -> tuple[list[Acquisition], list[str]]:
-    """The best copy of each: at the surface, with its mask and most bands, newest, unpacked."""
-    rivals = defaultdict(list)
-    for each in acquisitions:
-        mission = each.product.title.removesuffix(" top of atmosphere").split(" L")[0]
-        rivals[mission, each.date, each.place or each.name].append(each)
-    kept: list[Acquisition] = []
-    repeats = []
-    for group in rivals.values():
-        best: list[Acquisition] = []
-        for each in sorted(group, key=_merit, reverse=True):
-            if any(_repeats(each, better) for better in best):
-                repeats.append(each.name)
-            else:
-                best.append(each)
-        kept += best
-    return kept, repeats
-
-
-def _merit(acquisition: Acquisition) -> tuple:
-    is_unpacked = not any(layer.file.member for layer in acquisition.layers.values())
-    return (
-        not acquisition.product.is_top_of_atmosphere,
-        (len(acquisition.bands), len(acquisition.layers)),
-        (acquisition.version, len(acquisition.side_files), is_unpacked, acquisition.sources),
-    )
-
-
-def _repeats(acquisition: Acquisition, better: Acquisition) -> bool:
-    """Sentinel-2 can split one tile of one day between two products, which differ only in name.
-
-    And copies of one product may have been cut to different places, or had `_clip` added.
-    """
-    is_alike = (acquisition.product, acquisition.version) == (better.product, better.version)
-    if is_alike and not acquisition.name.startswith(better.name):
-        return False
-    layers = (each.layer_of(each.bands[0]) for each in (acquisition, better))
-    ours, theirs = (open_image(layer.file).grid for layer in layers if layer)
-    if not same_crs(ours.crs, theirs.crs):
-        return False
-    slack = max(pixel_size(ours), pixel_size(theirs))
-    axes = zip(points_across(ours, None, 2), points_across(theirs, None, 2), strict=True)
-    return all(b.min() - slack <= a.min() and a.max() <= b.max() + slack for a, b in axes)

@@ -15,7 +15,7 @@ SIDE = 64
 ENOUGH = 6 * SIDE * SIDE
 
 
-def open_image(file: ProductFile) -> StoredMosaic:
+def open_layer_image(file: ProductFile) -> StoredMosaic:
     # Asking a server for sidecars would take more requests than reading the pixels.
     if is_url(file.gdal_name):
         from fuzzyseg.io.readers.remote_tiff import open_remote_tiff

@@ -16,7 +16,7 @@ from fuzzyseg.io.products.declaration import (
     Product,
     ProductBand,
 )
-from fuzzyseg.io.products.images import holds_fractions, open_image
+from fuzzyseg.io.products.images import holds_fractions, open_layer_image
 from fuzzyseg.io.products.metadata import read_xml
 from fuzzyseg.io.quality_rules import QualityRule
 
@@ -52,7 +52,7 @@ def _clear_or_snow(stored: np.ndarray) -> np.ndarray:
 
 def _has_bands(count: int, layer: str, layers: Mapping[str, LayerFile]) -> bool:
     """Only the file tells how many bands a composite has."""
-    return layer in layers and len(open_image(layers[layer].file).bands) == count
+    return layer in layers and len(open_layer_image(layers[layer].file).bands) == count
 
 
 def _is_composite(count: int, layers: Mapping[str, LayerFile]) -> bool:

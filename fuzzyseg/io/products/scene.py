@@ -16,7 +16,7 @@ from fuzzyseg.io.mosaic.placement import pixel_size
 from fuzzyseg.io.mosaic.views import Flagged
 from fuzzyseg.io.mosaic.warp import on_grid
 from fuzzyseg.io.products.declaration import SYNONYMS, Acquisition, Calibration, ProductBand
-from fuzzyseg.io.products.images import open_image
+from fuzzyseg.io.products.images import open_layer_image
 from fuzzyseg.io.remote import side_by_side
 from fuzzyseg.jit import compiled
 from fuzzyseg.mosaic import Block
@@ -27,7 +27,7 @@ FAINTEST_DECIBELS = -50.0
 """Far below any radar's noise. Removing thermal noise leaves powers at or under zero."""
 
 
-class StoredLayer:
+class ProductLayer:
     """Some bands of one file, as stored, for the boxes of a grid that may be finer."""
 
     def __init__(self, image: StoredMosaic, indices: Sequence[int], grid: Grid) -> None:
@@ -74,10 +74,10 @@ class ProductMosaic(Flagged):
         quality = acquisition.layers.get(product.quality_key) if is_screened else None
         files = list(dict.fromkeys(layer.file for layer in (*layers, quality) if layer))
         each = side_by_side if is_url(files[0].location) or files[0].inflated_bytes else map
-        images = dict(zip(files, each(open_image, files), strict=True))
+        images = dict(zip(files, each(open_layer_image, files), strict=True))
         grid = min((images[layer.file].grid for layer in layers), key=pixel_size)
         self.layers = [
-            StoredLayer(images[file], [band.index for band, _ in run], grid)
+            ProductLayer(images[file], [band.index for band, _ in run], grid)
             for file, run in groupby(zip(chosen, layers, strict=True), lambda pair: pair[1].file)
         ]
         self.calibrations: list[Calibration] = []
@@ -98,13 +98,13 @@ class ProductMosaic(Flagged):
             self.fills.append(_as_stored(fills, image.stored_dtype))
 
         if self.rule and quality:
-            self.quality = StoredLayer(images[quality.file], self.rule.indices, grid)
+            self.quality = ProductLayer(images[quality.file], self.rule.indices, grid)
         elif is_screened and (file := acquisition.side_file(product.cloud_polygons)):
             from fuzzyseg.io.products.cloud_polygons import RULE, read_cloud_polygons
 
             with reading(file.path):
                 polygons = read_cloud_polygons(file, grid)
-            self.rule, self.quality = RULE, StoredLayer(polygons, RULE.indices, grid)
+            self.rule, self.quality = RULE, ProductLayer(polygons, RULE.indices, grid)
         if self.quality:
             self.leaves_out = "layover or shadow" if product.is_radar else "cloud or shadow"
 

@@ -20,7 +20,7 @@ from fuzzyseg.io.products.declaration import (
     bands,
 )
 from fuzzyseg.io.products.files import ProductFile
-from fuzzyseg.io.products.images import open_image, some_values
+from fuzzyseg.io.products.images import open_layer_image, some_values
 from fuzzyseg.io.products.metadata import damaged, read_xml
 from fuzzyseg.io.quality_rules import bits_rule, classes_rule
 from fuzzyseg.preprocess.pixelwise import in_decibels
@@ -91,7 +91,7 @@ def _is_pair_of_powers(layers: Mapping[str, LayerFile]) -> bool:
 
 def _has_one_band(layers: Mapping[str, LayerFile]) -> bool:
     """`S1A_VV_VH.tif` holds both."""
-    image = open_image(next(iter(layers.values())).file)
+    image = open_layer_image(next(iter(layers.values())).file)
     return len(image.bands) == 1 and image.stored_dtype.kind != "c"
 
 

@@ -19,7 +19,7 @@ from fuzzyseg.io.products.declaration import (
     ProductBand,
     bands,
 )
-from fuzzyseg.io.products.images import holds_fractions, open_image, some_values
+from fuzzyseg.io.products.images import holds_fractions, open_layer_image, some_values
 from fuzzyseg.io.products.metadata import damaged, read_xml
 from fuzzyseg.io.quality_rules import classes_rule, zero_rule
 
@@ -154,7 +154,7 @@ def _pixels_carry_offset(acquisition: Acquisition) -> bool:
     darkest = np.inf
     dark_bands = sorted(acquisition.bands, key=lambda b: b.name not in ("blue", "red", "swir22"))
     for layer in filter(None, map(acquisition.layer_of, dark_bands[:3])):
-        if (values := some_values(open_image(layer.file))).size:
+        if (values := some_values(open_layer_image(layer.file))).size:
             darkest = min(darkest, np.percentile(values, 2))
         if darkest <= DARKEST_WITH_OFFSET:
             break

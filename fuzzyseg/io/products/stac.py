@@ -14,14 +14,12 @@ from fuzzyseg.io.listing import is_scene
 from fuzzyseg.io.locations import is_url
 from fuzzyseg.io.products.declaration import Acquisition
 from fuzzyseg.io.products.files import ProductFile
-from fuzzyseg.io.products.stac_items import as_acquisitions
+from fuzzyseg.io.products.stac_items import StacDocument, as_acquisitions
 from fuzzyseg.params.input import InputParams
 
 MOST_ITEMS = 5000
 MOST_TRIED = 20
 """JSON files in a folder that may turn out not to be STAC before the search for it ends."""
-
-StacDocument = dict[str, Any]
 
 
 def may_be_a_document(location: str) -> bool:

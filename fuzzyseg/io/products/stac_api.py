@@ -16,10 +16,9 @@ from urllib3 import Retry
 
 from fuzzyseg.errors import InputError, NoItem
 from fuzzyseg.io.locations import Unreachable
-from fuzzyseg.io.products.area import search_area
+from fuzzyseg.io.products.area import is_search, search_area
+from fuzzyseg.io.products.stac_items import StacDocument
 from fuzzyseg.params.input import InputParams
-
-StacDocument = dict[str, Any]
 
 PAGE_SIZE = 100
 TIMEOUT = 20, 120
@@ -33,7 +32,7 @@ RETRIES = Retry(
 
 def fetch(url: str, must_be_json: bool) -> Any:
     """The JSON at an address. Unless it must be that, None where it is something else."""
-    if _is_search(url):
+    if is_search(url):
         # Its first page is asked for once, with the parameters.
         return {"type": "FeatureCollection", "features": [], "links": []}
     with _answering(url), _client().session.get(url, timeout=TIMEOUT, stream=True) as response:
@@ -74,7 +73,7 @@ def search(
 
 
 def _pages(document: StacDocument, url: str, params: InputParams) -> Iterator[StacDocument] | None:
-    if _is_search(url):
+    if is_search(url):
         # What the address's own query says stands, and the parameters add the rest.
         given = parse_qs(urlsplit(url).query)
         ours = _search(url, "GET", params, params.collection)
@@ -118,7 +117,7 @@ def _search(url: str, method: str, params: InputParams, collection: str | None) 
     limits = datetime.date.min, datetime.date.max
     period = [None if day in limits else day.isoformat() for day in params.period]
     return ItemSearch(
-        url.partition("?")[0] if _is_search(url) and method == "GET" else url,
+        url.partition("?")[0] if is_search(url) and method == "GET" else url,
         method=method,
         stac_io=_client(),
         limit=PAGE_SIZE,
@@ -126,10 +125,6 @@ def _search(url: str, method: str, params: InputParams, collection: str | None) 
         bbox=search_area(params),
         datetime=(period[0], period[1]) if any(period) else None,
     )
-
-
-def _is_search(url: str) -> bool:
-    return urlsplit(url).path.rstrip("/").endswith(("/search", "/items"))
 
 
 def _link(document: StacDocument, url: str, relation: str) -> str | None:

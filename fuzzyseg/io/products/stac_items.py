@@ -23,12 +23,14 @@ from fuzzyseg.io.products.declaration import (
     layer_key,
 )
 from fuzzyseg.io.products.files import ProductFile
-from fuzzyseg.io.products.images import open_image
+from fuzzyseg.io.products.images import open_layer_image
 from fuzzyseg.io.products.known import CLOUD_RULES, PRODUCTS
 from fuzzyseg.io.products.recognise import match, recognise
 from fuzzyseg.io.products.sentinel1 import OTHER_RADAR
 from fuzzyseg.io.quality_rules import QualityRule
 from fuzzyseg.params.input import Bounds, InputParams
+
+StacDocument = dict[str, Any]
 
 NOT_DATA = {"thumbnail", "overview", "metadata", "cloud", "cloud-shadow", "snow-ice", "data-mask"}
 NOT_LAND = {"coastal", "pan", "nir09", "cirrus", "lwir", "lwir11", "lwir12"}
@@ -226,7 +228,7 @@ def _described(images: Sequence[Asset]) -> tuple[Product, dict[str, LayerFile]]:
         return OTHER_RADAR, {layer_key(asset.key): asset.layer for asset in images}
     bands: dict[str, ProductBand] = {}
     for asset in (asset for asset in images if asset.key.lower() not in CLOUD_RULES):
-        said = asset.bands or [{} for _ in open_image(asset.file).bands]
+        said = asset.bands or [{} for _ in open_layer_image(asset.file).bands]
         for at, band in enumerate(said):
             own = band.get("name") or (asset.key if len(said) == 1 else f"{asset.key}{at + 1}")
             name = band.get("common_name") or own

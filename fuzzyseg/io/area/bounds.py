@@ -5,6 +5,7 @@ import numpy as np
 from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.georeference import (
+    WGS84,
     crs_of,
     from_map,
     points_across,
@@ -55,17 +56,15 @@ def within_degrees(mosaic: Mosaic, bbox: Bounds) -> Mosaic:
     west, south, east, north = bbox
     if not crs_of(mosaic.grid):
         raise InputError(f"{mosaic.name} has no CRS, so input.bbox does not apply. Use input.crop.")
-    from rasterio.crs import CRS
 
-    wgs84 = CRS.from_epsg(4326).to_wkt()
-    x, y = (axis[np.isfinite(axis)] for axis in points_across(mosaic.grid, wgs84))
+    x, y = (axis[np.isfinite(axis)] for axis in points_across(mosaic.grid, WGS84))
     east += 360 * (west > east)
     shift = 360 * round(((x.min() + x.max()) - (west + east)) / 720)
     # Far outside the mosaic, its projection may not hold.
     west, east = np.clip([west + shift, east + shift], x.min() - MARGIN, x.max() + MARGIN)
     south, north = np.clip([south, north], y.min() - MARGIN, y.max() + MARGIN)
     points = np.meshgrid(np.linspace(west, east, 33), np.linspace(south, north, 33))
-    columns, rows = to_pixels(mosaic.grid, (points[0], points[1]), wgs84)
+    columns, rows = to_pixels(mosaic.grid, (points[0], points[1]), WGS84)
     whole = mosaic.grid.box
     box = Box(whole.z, span_of(rows), span_of(columns)).overlap(whole)
     if box is None or west == east or south == north:

@@ -1,7 +1,8 @@
 """The area of interest, from a file, an array or geometries, as a mosaic on the scene's grid."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,14 +14,15 @@ from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io.categorical import aligned, open_codes
 from fuzzyseg.io.listing import is_vector
 from fuzzyseg.io.mosaic.views import View
-from fuzzyseg.io.readers.variables import Layers
+from fuzzyseg.io.readers.objects import from_object
 from fuzzyseg.mosaic import Block, Mosaic
+from fuzzyseg.params.input import InputParams
 
 if TYPE_CHECKING:
     from fuzzyseg.io.vectors import VectorLayer
 
 
-def open_mask(mask: Any, grid: Grid, read_array: Callable[[Any], Layers]) -> Mosaic:
+def open_mask(mask: Any, grid: Grid) -> Mosaic:
     """A mosaic that is valid and not 0 inside the area."""
     if isinstance(mask, str | os.PathLike):
         if not is_vector(os.fspath(mask)):
@@ -41,6 +43,7 @@ def open_mask(mask: Any, grid: Grid, read_array: Callable[[Any], Layers]) -> Mos
         )
     if len(getattr(mask, "shape", "yx")) < 2:
         raise InputError(f"The mask has shape {mask.shape}. Give one value for each pixel.")
+    read_array = partial(from_object, band_axis=None, params=InputParams())
     codes, *others = read_array(mask).by_name.values()
     if others:
         raise InputError("The mask is a Dataset of several variables. Give one of them.")

@@ -1,0 +1,1 @@
+"""Narrowing an open mosaic to the area of interest."""
