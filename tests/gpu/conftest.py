@@ -37,6 +37,8 @@ def gpu(has_gpu):
             while_importing.setitem(sys.modules, "cupy", stand_in["simulated_cupy"]())
             while_importing.setitem(sys.modules, "numba_cuda", numba.cuda)
             kernels = importlib.import_module("fuzzyseg.kernels.cuda")
+        names = [name for name in sys.modules if name.startswith("fuzzyseg.kernels.cuda")]
+        stand_in["mend_simulator"](patch, [sys.modules[name] for name in names])
         # Each simulated thread is a real one, so launches are made small.
         sizes = {
             kernels.compiling: {"THREADS": 2, "MOST_BLOCKS": 2},
@@ -49,7 +51,7 @@ def gpu(has_gpu):
         sys.setswitchinterval(1e-4)
         yield kernels
     sys.setswitchinterval(interval)
-    for name in [name for name in sys.modules if name.startswith("fuzzyseg.kernels.cuda")]:
+    for name in names:
         del sys.modules[name]
 
 

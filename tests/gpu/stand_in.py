@@ -1,6 +1,7 @@
-"""As much of CuPy as the simulator needs. Like CuPy, it refuses to mix host and device arrays."""
+"""What Numba's simulator needs to stand in for a GPU."""
 
-from contextlib import nullcontext
+import sys
+from contextlib import ExitStack, contextmanager, nullcontext
 from types import SimpleNamespace
 
 import numpy as np
@@ -22,7 +23,35 @@ class Stream(nullcontext):
         pass
 
 
+def mend_simulator(patch, modules):
+    """Its threads race in two places where a GPU's cannot. `modules` hold the kernels."""
+    from numba.cuda.simulator import kernel, kernelapi
+
+    # It looks for a shared array and then makes one, so two threads can each get their own.
+    # NaN stands for whatever a GPU's memory holds before it is written.
+    def shared_array(self, shape, dtype):
+        caller = sys._getframe(1)
+        line = caller.f_code, caller.f_lineno
+        return self._allocations.setdefault(line, np.full(shape, np.nan, dtype))
+
+    # It fakes a module's `cuda` during each call of a device function, so the first thread to
+    # return takes it from the others. Here it is faked for the whole launch.
+    push_context = kernel._push_kernel_context
+
+    @contextmanager
+    def launching(fake):
+        with push_context(fake), ExitStack() as swaps:
+            for module in modules:
+                function = SimpleNamespace(__globals__=vars(module))
+                swaps.enter_context(kernelapi.swapped_cuda_module(function, fake))
+            yield
+
+    patch.setattr(kernelapi.FakeCUDAShared, "array", shared_array)
+    patch.setattr(kernel, "_push_kernel_context", launching)
+
+
 def simulated_cupy():
+    """Like CuPy, it refuses to mix host and device arrays."""
     from numba.cuda.simulator.kernel import ArgHint
 
     def unwrap(value):
