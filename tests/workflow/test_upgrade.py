@@ -44,6 +44,12 @@ def edit(name, old, new):
     Path(name).write_text(text.replace(old, new))
 
 
+@pytest.mark.parametrize("flow", ["fingerprint", "serve", "restore"])
+def test_until_then_its_flows_say_what_to_run(released, flow):
+    done = attempt(sys.executable, "-m", f"flows.{flow}")
+    assert done.returncode and "`fuzzyseg init --upgrade .`" in done.stderr.splitlines()[-1]
+
+
 def test_it_becomes_todays_project_and_keeps_its_versions_and_model(released, server, capsys):
     (links := Path("data/links/files")).mkdir(parents=True)
     (links / "0-mask.tif").symlink_to("gone.tif")
