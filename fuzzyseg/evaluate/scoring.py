@@ -54,7 +54,8 @@ def score(
             "Check that it is this scene's truth, and that both have the right CRS."
         )
 
-    _warn_of_unlabelled(counts, truth)
+    if not params.background:
+        _warn_of_unlabelled(counts, truth)
     matches, matching = match_classes(counts, params.matching)
     named = [(known or {}).get(name_key(name), 0) for name in truth.names]
     if params.matching == "auto" and len(set(named) - {0}) == np.count_nonzero(named) > 1:
@@ -87,10 +88,7 @@ def score(
 
 
 def _warn_of_unlabelled(counts: np.ndarray, truth: Truth) -> None:
-    """Reference plots are often saved on a background of 0 or 255 that is not declared nodata.
-
-    It is still scored, since a truth that depended on the map could flatter it.
-    """
+    """For a background of 0 or 255 that the truth alone did not show to be one."""
     largest = int(counts.sum(axis=1).argmax())
     classes_led = np.count_nonzero(2 * counts[largest, 1:] > counts[:, 1:].sum(axis=0))
     if len(counts) > 2 and classes_led > 1 and (name := truth.names[largest]) in ("0", "255"):

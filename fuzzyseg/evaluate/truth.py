@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ import numpy as np
 
 from fuzzyseg.errors import InputError
 from fuzzyseg.evaluate.adjusted import Strata
+from fuzzyseg.evaluate.background import undeclared_blanks
 from fuzzyseg.evaluate.categorical import CodedRaster
 from fuzzyseg.evaluate.fields import read_classes
 from fuzzyseg.execute.executor import Executor
@@ -65,7 +66,17 @@ def open_truth(
         from fuzzyseg.io.vectors import read_features
 
         return _from_features(read_features(path, grid), grid, params, source)
-    raster = CodedRaster.scan(open_codes(path, grid), params.unlabelled, executor or Executor())
+    executor = executor or Executor()
+    raster = CodedRaster.scan(open_codes(path, grid), params.unlabelled, executor)
+    is_told = params.background or params.unlabelled is not None
+    if blanks := [] if is_told else undeclared_blanks(raster, executor):
+        logger.warning(
+            "In %s, pixels of %s are taken as not labelled. If they are a class, add "
+            "--set evaluate.background=true.",
+            source,
+            " and ".join(blanks),
+        )
+        raster = replace(raster, values=raster.values[~np.isin(raster.names, blanks)])
     hint = "If its nodata value is really a class, such as the background, remove that declaration."
     _check_classes(len(raster.values), source, hint)
     return AreaTruth(source, raster.names, raster.__getitem__)

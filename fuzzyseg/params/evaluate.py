@@ -10,8 +10,9 @@ class EvaluateParams(Section):
     """The attribute or column that holds the class, for truth or examples as polygons or points.
     It is needed only when several could."""
     background: bool = False
-    """Everything outside the truth's polygons is one more class, instead of unlabelled. Use it
-    when they outline every flood, burn or defect in the scene. So for examples of one class."""
+    """Everything outside the truth's polygons, or a raster's plots, is one more class, instead of
+    unlabelled. Use it when they outline every flood, burn or defect in the scene. So for examples
+    of one class."""
     unlabelled: float | None = None
     """A value in truth or examples that means "not labelled", besides a raster's nodata."""
     matching: Literal["auto", "one-to-one", "many-to-one"] = "auto"

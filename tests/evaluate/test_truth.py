@@ -185,8 +185,33 @@ def test_plots_on_an_undeclared_background_are_pointed_out(tmp_path, caplog):
     assert not caplog.text
 
     plots[3:] = 0
-    evaluate_files(labels, write_raster(tmp_path / "plots.tif", plots))
+    for name, values in ("labels.png", HALVES), ("plots.png", plots):
+        Image.fromarray(values).save(tmp_path / name)
+    evaluate_files(tmp_path / "labels.png", tmp_path / "plots.png")
     assert "evaluate.unlabelled=0" in caplog.text
+
+
+@pytest.mark.parametrize("blank", [0, 255, -1])
+def test_the_ground_around_plots_is_no_class(blank, tmp_path, caplog):
+    labels, plots = write_raster(tmp_path / "labels.tif", HALVES), np.full((20, 30), blank, "i2")
+    plots[2:6, 2:6], plots[9:14, 15:25] = 1, 2
+    truth = write_raster(tmp_path / "plots.tif", plots)
+    found = evaluate_files(labels, truth)
+    assert (found["labelled_pixels"], found["accuracy"]) == (66, 1)
+    assert f"pixels of {blank} are taken as not labelled" in caplog.text
+    assert evaluate_files(labels, truth, EvaluateParams(background=True))["labelled_pixels"] == 600
+
+
+def test_0_and_255_stay_classes_in_masks_full_maps_greys_and_pictures(tmp_path):
+    labels = write_raster(tmp_path / "labels.tif", HALVES)
+    objects, coast = np.zeros((2, 20, 30), np.uint8)
+    objects[2:6, 2:6], objects[9:14, 15:25] = 1, 2
+    coast[:, 20:], coast[:, 25:] = 1, 2
+    Image.fromarray(objects).save(tmp_path / "objects.png")
+    rasters = np.uint8(255) * (objects > 0), coast, np.uint8([0, 128, 255])[coast]
+    truths = [write_raster(tmp_path / f"{at}.tif", each) for at, each in enumerate(rasters)]
+    for pair in (*((labels, truth) for truth in truths), [tmp_path / "objects.png"] * 2):
+        assert evaluate_files(*pair)["labelled_pixels"] == 600
 
 
 def test_a_jpeg_serves_as_truth_only_in_black_and_white(tmp_path):
