@@ -11,7 +11,7 @@ import numpy as np
 ValidRange = tuple[float, float]
 
 _QUALITY = re.compile(
-    r"(?<![a-z0-9])(?:(?:b|summary|detailed)?qa(?:\d\d)?|qc|dqf|scl|c?fmask|udm2?|msk|clm|"
+    r"(?<![a-z0-9])(?:(?:b|summary|detailed)?qa(?:\d\d)?|qc|dqf|scl|c?fmask|udm2?|msk|cl[mp]|"
     r"(?:cloud|data)?[ _]?mask|q?flags?|pixel[ _]reliability|state[ _](?:1km|500m)|"
     r"(?:pixel|vi)[ _]?(?:quality|qa)|(?:quality|qa|qc)[ _]?(?:level|band|flags?|pixel)|"
     r"quality[ _](?:assessment|assurance)|cloud[ _]?prob(?:ability)?|cs_cdf)(?![a-z0-9])"

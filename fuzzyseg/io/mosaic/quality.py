@@ -14,10 +14,11 @@ from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io.dates import DAY_FORMS, date_in
 from fuzzyseg.io.decode import Band, StoredMosaic
 from fuzzyseg.io.locations import file_name
+from fuzzyseg.io.mosaic.cloud_codes import CLOUD_MASK, cloud_mask_rule
 from fuzzyseg.io.mosaic.placement import footprint
 from fuzzyseg.io.mosaic.views import Flagged
 from fuzzyseg.io.mosaic.warp import on_grid
-from fuzzyseg.io.quality_rules import QualityRule, bits_rule, classes_rule
+from fuzzyseg.io.quality_rules import QualityRule, bits_rule
 from fuzzyseg.mosaic import Block, Mosaic
 from fuzzyseg.params.input import InputParams
 
@@ -27,8 +28,6 @@ Offer = tuple[StoredMosaic, Band]
 
 QA60 = bits_rule("QA60", (10, 11), hides="cloud and cirrus")
 """Earth Engine adds this band to Sentinel-2."""
-CLOUD_MASK = classes_rule("The cloud mask", (1,), hides="the pixels where it is 1")
-"""As s2cloudless and Sentinel Hub write it."""
 FMASK_CLASSES = 5
 """Outside HLS, a layer called Fmask holds classes up to this one, numbered in several ways."""
 
@@ -100,9 +99,11 @@ def screened(
                 or (step is not None and _step(own, by_place) == step)
             ]
             if bands:
-                flags = layer.with_bands([Band(band.index, band.name)])
-                screens.append((on_grid(flags, image.grid), rule.is_clear, bands))
-                notes.append(rule.note)
+                flags = on_grid(layer.with_bands([Band(band.index, band.name)]), image.grid)
+                is_judged = rule is CLOUD_MASK and len(bands) == len(image.bands)
+                own_rule = cloud_mask_rule(image, flags) if is_judged else rule
+                screens.append((flags, own_rule.is_clear, bands))
+                notes.append(own_rule.note)
     return Screened(image, screens, notes) if screens else image
 
 
@@ -128,6 +129,8 @@ def screened_by_file(
         return scene
     [(rule, mask)] = own
     flags = on_grid(mask.with_bands([Band(at, str(at)) for at in rule.indices]), scene.grid)
+    if rule is CLOUD_MASK:
+        rule = cloud_mask_rule(scene, flags)
     return Screened(scene, [(flags, rule.is_clear, [*range(len(scene.band_names))])], [rule.note])
 
 
