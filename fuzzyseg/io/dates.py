@@ -1,7 +1,7 @@
 """Dates in the names of files and bands."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 
@@ -37,6 +37,21 @@ def date_in(texts: Iterable[str], forms: int = len(FORMS)) -> date | None:
             with suppress(ValueError):
                 return datetime.strptime(" ".join(filter(None, found.groups())), layout).date()
     return None
+
+
+def dates_of_series(names: Sequence[str]) -> Sequence[date | None]:
+    """For names that `date_in` finds no day in: days that end in the year, or else months.
+
+    Whether the day or the month comes first shows only where some name rules one order out.
+    """
+    found = [re.search(rf"(?<!\d)(\d\d)[-_.](\d\d)[-_.]({ANY_YEAR})(?!\d)", n) for n in names]
+    if not any(found):
+        return [date_in([name], DAY_FORMS + 1) for name in names]
+    texts, readings = [" ".join(each.groups()) if each else "" for each in found], set()
+    for layout in "%d %m %Y", "%m %d %Y":
+        with suppress(ValueError):
+            readings.add(tuple(datetime.strptime(text, layout).date() for text in texts))
+    return readings.pop() if len(readings) == 1 else [None] * len(names)
 
 
 def without_days(text: str) -> str:

@@ -52,6 +52,28 @@ def test_dated_files_of_one_place_give_their_median(files, series, pixels):
         assert_array_equal(pixels(open_mosaic(order)), np.median(series, axis=0))
 
 
+@pytest.mark.parametrize(
+    ("days", "first"),
+    [
+        ("31-05-2024 02-06-2024 01-07-2024", "2024-05-31"),
+        ("05.31.2024 06.02.2024 07.01.2024", "2024-05-31"),
+        ("2024-05 2024-06 2024-07", "2024-05-01"),
+        ("202405 202406 202407", "2024-05-01"),
+    ],
+)
+def test_so_do_months_and_days_that_end_in_the_year(write, series, pixels, days, first):
+    named = zip(days.split(), series, strict=True)
+    mosaic = open_mosaic([write(f"field_{day}.tif", image) for day, image in named])
+    assert_array_equal(pixels(mosaic), np.median(series, axis=0))
+    assert any(f"from {first} to 2024-07-01" in note for note in mosaic.notes)
+
+
+def test_day_or_month_first_is_never_guessed(write, series):
+    files = [write(f"field_0{at}-05-2024.tif", image) for at, image in enumerate(series, 1)]
+    with pytest.raises(InputError, match="needs dates"):
+        open_mosaic(files, InputParams(composite="monthly"))
+
+
 @pytest.mark.parametrize("pattern", ["{day}/{band}.tif", "{band}_{day}.tif"])
 def test_so_do_dated_band_sets(write, series, pixels, tmp_path, pattern):
     for day, image in zip(DAYS, series, strict=True):
@@ -69,7 +91,7 @@ def test_they_can_still_be_tiles(files, series, pixels, setting, at):
 
 @pytest.mark.parametrize("params", [InputParams(), InputParams(composite="median")])
 def test_files_without_dates_follow_overlap(write, series, pixels, params):
-    files = [write(f"tile_2019_0{at + 1}.tif", image) for at, image in enumerate(series)]
+    files = [write(f"tile_2019_{at + 1}.tif", image) for at, image in enumerate(series)]
     assert_array_equal(pixels(open_mosaic(files, params)), series[0])
 
 

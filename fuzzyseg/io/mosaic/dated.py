@@ -14,7 +14,7 @@ import numpy as np
 
 from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.georeference import crs_of, is_georeferenced
-from fuzzyseg.io.dates import DAY_FORMS, date_in, without_days
+from fuzzyseg.io.dates import DAY_FORMS, date_in, dates_of_series, without_days
 from fuzzyseg.io.decode import Band, StoredMosaic
 from fuzzyseg.io.locations import describe, file_name, redact
 from fuzzyseg.io.mosaic.bandsets import band_in_name
@@ -39,6 +39,9 @@ def split_by_date(files: Files, params: InputParams) -> tuple[Files, Scenes, Inp
         params = params.model_copy(update={"composite": params.composite or "stack"})
         return files, _scenes(steps, params), params
     dates = {file: _date_of(file) for file in files}
+    if len(files) > 1 and not any(dates.values()):
+        names = [file_name(file).name for file in files]
+        dates = dict(zip(files, dates_of_series(names), strict=True))
     if undated := [file for file, date in dates.items() if date is None]:
         if params.dates or params.composite in ("monthly", "stack"):
             raise _no_date(undated, "input.dates" if params.dates else "input.composite")
