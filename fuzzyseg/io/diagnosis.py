@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 HEAD_BYTES = 2048
+GZIPPED_SUFFIXES = (".tif.gz", ".tiff.gz", ".asc.gz", ".hgt.gz")
 UNPACK = "Unpack it, and give the folder or the file that it holds."
 TO_TIFF = "Save it as TIFF with the program that made it."
 TO_GEOTIFF = "Convert it to GeoTIFF, with QGIS or gdal_translate."
@@ -77,8 +78,9 @@ def true_cause(location: str, as_image: bool) -> str | None:
     found = by_start(FAILED_DOWNLOADS)
     if as_image:
         found += [row[1:] for row in BY_SUFFIX if path.suffix.lower() in row[0].split()]
-        # A .nii.gz is meant to be packed, so it can only have failed for another reason.
-        found += [] if path.name.lower().endswith(".nii.gz") else by_start(OTHER_FORMATS)
+        # These are read as they are packed, so they can only have failed for another reason.
+        is_packed = path.name.lower().endswith((".nii.gz", *GZIPPED_SUFFIXES))
+        found += [] if is_packed else by_start(OTHER_FORMATS)
     if found:
         kind, advice = found[0]
         return f"is {kind}. {advice}"

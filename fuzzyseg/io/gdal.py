@@ -26,7 +26,7 @@ from rasterio.session import DummySession
 from fuzzyseg.io.lease import RELEASERS, Lease
 from fuzzyseg.io.locations import is_url, redact
 from fuzzyseg.io.quiet import ignoring_warnings
-from fuzzyseg.io.remote import local_copy, s3_endpoint
+from fuzzyseg.io.remote import is_gzipped, local_copy, s3_endpoint
 
 IDLE_HANDLES = 16
 BLOCK_BYTES = 8 << 20
@@ -180,6 +180,8 @@ def _small_cache() -> Iterator[None]:
 
 @ignoring_warnings(NotGeoreferencedWarning)
 def _open(location: str, lease: Lease, options: dict[str, str]) -> DatasetReader:
+    if is_gzipped(location):
+        return rasterio.open(local_copy(location, lease))
     if location.startswith("s3://"):
         return rasterio.open(location.replace("s3://", "/vsis3/", 1))
     try:

@@ -8,7 +8,7 @@ from itertools import filterfalse
 from pathlib import Path
 
 from fuzzyseg.errors import InputError
-from fuzzyseg.io.diagnosis import true_cause
+from fuzzyseg.io.diagnosis import GZIPPED_SUFFIXES, true_cause
 from fuzzyseg.io.locations import file_name, is_url, reading, redact
 from fuzzyseg.io.remote import filesystem
 
@@ -19,6 +19,7 @@ SCENE_SUFFIXES = (
     *NIFTI_SUFFIXES,
     *NETCDF_SUFFIXES,
     *DICOM_SUFFIXES,
+    *GZIPPED_SUFFIXES,
     *(".tif", ".tiff", ".gtiff", ".btf", ".cog", ".vrt", ".jp2", ".j2k", ".img", ".asc", ".hgt"),
     *(".bil", ".bsq", ".bip", ".dem", ".dt1", ".dt2", ".ntf", ".nitf", ".pix", ".rst", ".sdat"),
     *(".h5", ".hdf5", ".he5", ".zarr", ".grib", ".grib2", ".grb", ".grb2"),
@@ -199,7 +200,10 @@ def _scenes_on_disk(paths: Iterable[Path]) -> list[str]:
         is_named = path.name.partition(".")[0] in OUTPUTS
         return ".fuzzyseg" in path.parts or (is_named and path.with_name("run.json").exists())
 
-    return _scenes([str(path) for path in paths if not is_output(path)])
+    def is_unpacked(path: Path) -> bool:
+        return path.name.lower().endswith(GZIPPED_SUFFIXES) and path.with_suffix("").exists()
+
+    return _scenes([str(path) for path in paths if not (is_output(path) or is_unpacked(path))])
 
 
 def _refuse_empty(given: str) -> list[str]:

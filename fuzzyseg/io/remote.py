@@ -1,10 +1,12 @@
 """Buckets and web servers, for whatever GDAL does not fetch itself."""
 
 import configparser
+import gzip
 import json
 import logging
 import os
 import re
+import shutil
 import time
 import weakref
 from collections.abc import Callable, Iterable
@@ -15,6 +17,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from fuzzyseg.errors import import_extra
+from fuzzyseg.io.diagnosis import GZIPPED_SUFFIXES
 from fuzzyseg.io.lease import Lease
 from fuzzyseg.io.locations import LostConnection, file_name, is_passing, is_url, redact
 from fuzzyseg.redaction import redact_record
@@ -196,11 +199,31 @@ def _session(process: int) -> Any:
     return session
 
 
+def is_gzipped(location: str) -> bool:
+    is_named = file_name(location).name.lower().endswith(GZIPPED_SUFFIXES)
+    return is_named and not location.startswith("/vsi")
+
+
 def local_copy(location: str, lease: Lease) -> str:
-    """The path of a file, or of its download, which lasts as long as the lease."""
-    if not is_url(location):
-        return location
-    return lease.keep(location, partial(_Download, location)).path
+    """The path of a file, or of its downloaded or unpacked copy, which lasts as the lease does."""
+    path = lease.keep(location, partial(_Download, location)).path if is_url(location) else location
+    return lease.keep(path, partial(_Unpacked, path)).path if is_gzipped(path) else path
+
+
+class _Unpacked:
+    """gzip can only be read from its start, and tiles are read in any order."""
+
+    def __init__(self, location: str) -> None:
+        self.folder = temporary_folder()
+        weakref.finalize(self, self.folder.cleanup)
+        packed = Path(location)
+        copy = Path(self.folder.name, packed.stem)
+        with gzip.open(packed) as source, copy.open("wb") as target:
+            shutil.copyfileobj(source, target, 1 << 20)
+        for name in f"{copy.stem}.prj", f"{copy.stem}.tfw", f"{copy.name}.aux.xml":
+            if (sidecar := packed.with_name(name)).is_file():
+                shutil.copy(sidecar, self.folder.name)
+        self.path = str(copy)
 
 
 class _Download:

@@ -31,7 +31,7 @@ LOGIN = b"<!DOCTYPE html>\n<html><body>Please sign in</body></html>"
         ("a.tif", LOGIN, "web page"),
         ("a.nii.gz", LOGIN, "web page"),
         ("a.tif", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
-        ("a.tif.gz", gzip.compress(b"II*\0"), "Unpack"),
+        ("a.png.gz", gzip.compress(b"II*\0"), "Unpack"),
         ("a.csv", b"red,nir,class\n12,80,crop\n", "a table"),
         ("a.geojson", b'{"type": "Point", "coordinates": [1, 2]}', "vector data"),
         ("a.laz", b"LASF" + bytes(300), "point cloud"),

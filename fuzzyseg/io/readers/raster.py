@@ -23,6 +23,7 @@ from fuzzyseg.io.listing import is_scene
 from fuzzyseg.io.locations import is_url, redact
 from fuzzyseg.io.readers.deflated_tiles import DeflatedTiles
 from fuzzyseg.io.readers.vrt import source_boxes
+from fuzzyseg.io.remote import is_gzipped
 
 MASK_INDEX = -1
 """Stands for GDAL's mask among the stored layers."""
@@ -233,6 +234,10 @@ def chunk_shape(block: tuple[int, int], width: int, pixel_bytes: int) -> Triple:
 
 def _files(location: str, dataset: DatasetReader, lease: Lease) -> Iterator[str]:
     """The dataset's own files and sidecars, and those of a VRT's sources."""
+    if is_gzipped(location):
+        yield location
+        yield from (str(Path(location).with_name(Path(file).name)) for file in dataset.files[1:])
+        return
     yield location if is_url(location) or not dataset.files else dataset.files[0]
     for file in dataset.files[1:]:
         if dataset.driver == "VRT" and Path(file).is_file() and is_scene(file):

@@ -12,7 +12,8 @@ from fuzzyseg.mosaic import Mosaic
 def add_crs_from_prj(image: Mosaic, location: str) -> None:
     if image.grid.crs or not image.grid.transform or not (path := Path(location)).is_file():
         return
-    names = [f"{stem}.{suffix}" for stem in (path.stem, path.name) for suffix in ("prj", "PRJ")]
+    stems = Path(location.removesuffix(".gz")).stem, path.name
+    names = [f"{stem}.{suffix}" for stem in stems for suffix in ("prj", "PRJ")]
     if not (
         prj := next((file for name in names if (file := path.with_name(name)).is_file()), None)
     ):
