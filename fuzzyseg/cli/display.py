@@ -67,9 +67,9 @@ def print_table(rows: Sequence[Sequence[str]], text_columns: int = 1) -> None:
 
 def print_summary(metrics: Mapping[str, Any], out: str) -> None:
     from fuzzyseg.evaluate.checked import is_checked
-    from fuzzyseg.geometry.area import area_texts
+    from fuzzyseg.geometry.area import SIZE_UNITS, area_texts
 
-    classes, units = metrics["classes"], [u for u in ("hectares", "millilitres") if u in metrics]
+    classes, units = metrics["classes"], [u for u in SIZE_UNITS[:-1] if u in metrics]
     areas = [area_texts([entry[unit] for entry in classes]) for unit in units]
     rows = [
         [str(entry["class"]), entry["name"], f"{entry['share']:.1%}", f"{entry['pixels']:,}", *area]

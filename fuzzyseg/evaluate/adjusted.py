@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fuzzyseg.errors import InputError
-from fuzzyseg.geometry.area import area_texts
+from fuzzyseg.geometry.area import SIZE_UNITS, area_texts
 from fuzzyseg.spreadsheet import decimal_mark, parse_number
 
 logger = logging.getLogger("fuzzyseg")
 
-UNITS = ("hectares", "millilitres", "pixels")
 Z_95 = 1.96
 NEGLIGIBLE = 0.001
 """A stratum below this share of the map may go with one point, if no other was drawn."""
@@ -45,7 +44,7 @@ class Strata:
     ) -> "Strata | None":
         """None unless the columns are those of `points.csv` and enough rows are filled in."""
         columns = {name.casefold(): cells for name, cells in columns.items()}
-        unit = next((unit for unit in UNITS if unit in columns), None)
+        unit = next((unit for unit in SIZE_UNITS if unit in columns), None)
         if unit is None or not {"stratum", "strata"} <= columns.keys():
             return None
         # Longitudes always have decimals, so they show which mark this file uses for them.

@@ -8,7 +8,7 @@ import numpy as np
 from fuzzyseg.evaluate.rounding import ratio, rounded
 from fuzzyseg.evaluate.spectra import Spectra
 from fuzzyseg.execute.executor import Executor
-from fuzzyseg.geometry.area import pixel_hectares, voxel_millilitres
+from fuzzyseg.geometry.area import pixel_hectares, pixel_square_mm, voxel_millilitres
 from fuzzyseg.geometry.box import Box, Triple
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.geometry.tiles import in_whole_cells
@@ -66,6 +66,8 @@ def measure_classes(
 def size_unit(grid: Grid) -> str:
     if pixel_hectares(grid, Box.whole((1, 1, 1))) is not None:
         return "hectares"
+    if pixel_square_mm(grid):
+        return "square_mm"
     return "millilitres" if voxel_millilitres(grid) else "pixels"
 
 
@@ -91,7 +93,7 @@ def _count(
     hectares = pixel_hectares(grid, box)
     sizes: np.ndarray
     if hectares is None:
-        sizes = pixels * (voxel_millilitres(grid) or 1.0)
+        sizes = pixels * (voxel_millilitres(grid) or pixel_square_mm(grid) or 1.0)
     elif hectares.size == 1:
         sizes = pixels * hectares.item()
     else:

@@ -16,7 +16,7 @@ CLASS_FIELD = re.compile(
     r"(class|classe|label|category|cover|land_?cover|land_?use|lulc|ref|reference)_?(name|id|code)?"
 )
 NEVER_CLASSES = re.compile(
-    r"[fg]?id|objectid|ogc_fid|point|strat(um|a)|hectares|millilitres|pixels"
+    r"[fg]?id|objectid|ogc_fid|point|strat(um|a)|hectares|millilitres|square_mm|pixels"
     r"|[xyz]|lon(g|gitude)?|lng|lat(itude)?|(east|north)(ing)?|row|col(umn)?|slice|plane|wkt"
     r"|objectid_\d|(shape_+)?(area|leng(th)?|perimeter)(_ha|_k?m2)?"
     r"|gml_id|tessellate|extrude|visibility|draworder|altitudemode|timestamp|begin|end"

@@ -11,6 +11,8 @@ import numpy as np
 from fuzzyseg.geometry.box import Box, Triple
 from fuzzyseg.geometry.grid import Grid
 
+SIZE_UNITS = ("hectares", "millilitres", "square_mm", "pixels")
+"""A map is measured in the first of these that its grid allows."""
 SQUARE_METRES_PER_HECTARE = 1e4
 # A projection this close to true counts at face value, so a 10 m UTM pixel is 0.01 ha. UTM stays
 # inside it for 500 km from its meridian; Web Mercator is outside it everywhere.
@@ -21,6 +23,11 @@ CHECK_NODES, TABLE_NODES = 5, 129
 def voxel_millilitres(grid: Grid) -> float | None:
     """None for a flat image, or when the voxels' size was never measured."""
     return math.prod(grid.spacing) / 1000 if grid.is_volume and grid.spacing_in_mm else None
+
+
+def pixel_square_mm(grid: Grid) -> float | None:
+    """None for a volume, or when the pixels' size was never measured."""
+    return math.prod(grid.spacing[1:]) if grid.spacing_in_mm and not grid.is_volume else None
 
 
 def area_texts(areas: Sequence[float]) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fuzzyseg.errors import InputError
-from fuzzyseg.geometry.area import pixel_hectares, voxel_millilitres
+from fuzzyseg.geometry.area import pixel_hectares, pixel_square_mm, voxel_millilitres
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.params.postprocess import UNITS, parse_size
@@ -56,7 +56,7 @@ class Minimum:
 
 def _central_hectares(grid: Grid) -> np.ndarray | float | None:
     """The areas of the middle few pixels, or a single area if all pixels share it."""
-    if grid.spacing_in_mm and not grid.is_volume:
-        return math.prod(grid.spacing[1:]) * UNITS["mm2"][0]
+    if square_mm := pixel_square_mm(grid):
+        return square_mm * UNITS["mm2"][0]
     middle = Box(*(slice(size // 2, size // 2 + 1) for size in grid.shape))
     return pixel_hectares(grid, middle.padded((0, 1, 1), grid.shape))

@@ -85,6 +85,7 @@ def test_points_follow_ground_area_on_a_latitude_longitude_grid(as_map, tmp_path
         (UTM, False, "hectares", 0.01),
         (UTM, True, "hectares", 0.01),
         (Grid((1, 90, 110), "picture"), False, "pixels", 1),
+        (Grid((1, 90, 110), spacing=(5, 0.5, 0.8), spacing_in_mm=True), False, "square_mm", 0.4),
         (Grid((20, 21, 22), "nifti", spacing_in_mm=True), False, "millilitres", 0.001),
     ],
 )

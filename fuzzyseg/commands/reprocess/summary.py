@@ -11,9 +11,8 @@ import numpy as np
 from fuzzyseg.commands.reprocess.split_classes import Footprint, own_class_shares
 from fuzzyseg.evaluate.rounding import rounded
 from fuzzyseg.fitting.drift import DRIFT_SHARE
+from fuzzyseg.geometry.area import SIZE_UNITS
 from fuzzyseg.preprocess.reference import SceneMatch
-
-UNITS = ("hectares", "millilitres", "pixels")
 
 Status = Literal["ok", "drifted", "cloudy", "failed", "removed"]
 STATUSES: tuple[Status, ...] = ("ok", "drifted", "cloudy", "failed", "removed")
@@ -66,7 +65,7 @@ class Row:
         figures = {
             f"class_{each['class']}_{key}": each[key]
             for each in self.classes
-            for key in ("name", "share", *UNITS)
+            for key in ("name", "share", *SIZE_UNITS)
             if key in each
         }
         matched = {"matched_by": self.match.by} if self.match else {}
@@ -108,7 +107,7 @@ class Summary:
     def unit(self) -> str:
         """The best that every scene has."""
         measured = [row.classes[0] for row in self.rows if row.classes]
-        return next(unit for unit in UNITS if all(unit in each for each in measured))
+        return next(unit for unit in SIZE_UNITS if all(unit in each for each in measured))
 
     def headline(self) -> str:
         counts = self.counts
