@@ -15,16 +15,14 @@ from tasks import SETTINGS
 SIDES = (512, 8192)
 SCENE = "data/scene.tif"
 PYTHON = [sys.executable, "-c"]
+IDLE_FLOW = [*PYTHON, "import prefect; prefect.flow(lambda: 0, name='idle')()"]
 DOORS = {
     "`fuzzyseg run`": [*FUZZYSEG, "run", SCENE, "--out", "data/result", "--classes", CLASSES],
     "`fuzzyseg.run`": [
         *PYTHON,
         f"import fuzzyseg as f; f.run('{SCENE}', 'data/result', {CLASSES})",
     ],
-    "A Prefect flow that does nothing": [
-        *PYTHON,
-        "import prefect; prefect.flow(lambda: 0, name='idle')()",
-    ],
+    "A Prefect flow that does nothing": IDLE_FLOW,
     "`flows.evaluate`": [sys.executable, "-m", "flows.evaluate"],
     "`dvc repro`, two flows": [sys.executable, "-m", "dvc", "repro", "--force", "--no-run-cache"],
     "`dvc repro`, up to date": [sys.executable, "-m", "dvc", "repro"],

@@ -7,11 +7,13 @@ import shutil
 import sys
 import tempfile
 from contextlib import chdir
+from functools import cache
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
 from benchmarks import features
+from benchmarks.doors import IDLE_FLOW
 from benchmarks.measure import FUZZYSEG, command_cost
 from benchmarks.tables import publish_rows
 from tasks import SETTINGS
@@ -36,19 +38,27 @@ def doors(case):
     }
 
 
-def cost(command, environment):
+def cost(command, may_compile=False):
     def fresh():
         for earlier in (OUT, "data/segmented"):
             shutil.rmtree(earlier, ignore_errors=True)
         return command_cost(command, **environment)
 
     first = fresh()
-    return min(first, fresh()) if first.seconds < REPEATED_BELOW_SECONDS else first
+    return min(first, fresh()) if may_compile or first.seconds < REPEATED_BELOW_SECONDS else first
 
 
-def row(case, environment, wanted):
-    ours = {door: cost(line, environment) for door, line in doors(case).items() if door in wanted}
-    peer = cost(case.peer_command, environment)
+@cache
+def peer_cost(*command):
+    return cost(command)
+
+
+def row(case, is_small, wanted):
+    """A case that has none of the wanted doors goes through its first."""
+    lines = doors(case)
+    chosen = [door for door in lines if door in wanted] or [*lines][:1]
+    ours = {door: cost(lines[door], is_small and door == chosen[0]) for door in chosen}
+    peer = peer_cost(*case.peer_command)
     first = next(iter(ours.values()))
     return {
         "Case": case.name,
@@ -72,11 +82,14 @@ folder, scenes = arguments.folder.resolve(), arguments.scenes.resolve()
 with tempfile.TemporaryDirectory(dir=folder) as scratch:
     environment = SETTINGS | {"PREFECT_HOME": scratch}
     command_cost([*FUZZYSEG, "init", project := Path(scratch, "project")], **environment)
+    if "Flow" in arguments.doors:
+        # The first flow creates Prefect's database.
+        command_cost(IDLE_FLOW, **environment)
     with chdir(project):
         for name in arguments.only:
             cases = importlib.import_module(f"benchmarks.features.{name}").cases
             for size in arguments.sizes:
                 for case in cases(folder, scenes, size == "large"):
-                    print(found := row(case, environment, arguments.doors), flush=True)
+                    print(found := row(case, size == "small", arguments.doors), flush=True)
                     if not arguments.no_publish:
                         publish_rows("features", [found])

@@ -14,6 +14,7 @@ from numba.extending import intrinsic
 
 from fuzzyseg.geometry.box import Triple
 from fuzzyseg.jit import compiled
+from fuzzyseg.kernels.cpu.compiling import aligned_zeros
 from fuzzyseg.mosaic import Block
 from fuzzyseg.preprocess.windows import as_float32, window_sum
 
@@ -35,7 +36,7 @@ def window_median(block: Block, reach: Triple, every: int = 1) -> np.ndarray:
     counts = window_sum(block.valid, block.valid, *taps).astype(np.int32)
     offsets = np.argwhere(np.einsum("i,j,k", *taps)).copy()
     medians = np.zeros(block.values.shape, np.float32)
-    windows = np.empty((len(offsets), _RUN), np.float32)
+    windows = aligned_zeros(len(offsets), _RUN)
     for band, out in zip(np.ascontiguousarray(padded), medians, strict=True):
         _medians(band, counts, offsets, median_network(len(offsets)), windows, out)
     return medians
@@ -55,7 +56,7 @@ def median_of_images(
         raise ValueError("The images, their masks and the contiguous result must have one shape.")
     pairs = zip(images, valid, strict=True)
     addresses = np.array([(image.ctypes.data, mask.ctypes.data) for image, mask in pairs], np.uintp)
-    slots = np.empty((len(images) + 3, _RUN), out.dtype)
+    slots = aligned_zeros(len(images) + 3, _RUN * out.itemsize // 4).view(out.dtype)
     _image_medians(addresses, median_network(len(images)), slots, out.reshape(-1))
 
 
@@ -132,7 +133,7 @@ def _image_medians(
             slot, below = slots[rank], number(2 * rank)
             for at in range(run):
                 value, count, low, high = slot[at], counts[at], lower[at], upper[at]
-                lower[at] = value if count > below else low
+                lower[at] = (value if count > below else low) + number(0)  # As in `_sort`.
                 upper[at] = value if count >= below else high
         result = out[start:]
         for at in range(run):
@@ -146,8 +147,9 @@ def _sort(slots: np.ndarray, network: np.ndarray, run: int) -> None:
         low, high = slots[network[pair, 0]], slots[network[pair, 1]]
         for at in range(run):
             first, second = low[at], high[at]
-            low[at] = first if first < second else second
-            high[at] = second if first < second else first
+            # Without the zero, LLVM writes only the values that move. AMD's processors take five
+            # times as long over such a masked store.
+            low[at], high[at] = min(first, second) + np.float32(0), max(first, second)
 
 
 def _as_pointer(_context: Any, address: Any) -> Any:
