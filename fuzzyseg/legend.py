@@ -22,7 +22,7 @@ class Legend:
     colours: tuple[str, ...]
     """As "#rrggbb"."""
     numbers: tuple[int, ...] = ()
-    """What each class is numbered in all that the user gets: from 1 too, unless examples say."""
+    """Each class's number in the results: 1, 2, 3 and so on, unless the examples give others."""
     groups: tuple[tuple[int, ...], ...] = ()
     """The model's classes that each is made of."""
 

@@ -86,7 +86,7 @@ class Indices(_Frozen):
 
 class FittedModel(_Frozen):
     format_version: Literal[1, 2] = 2
-    """A loaded model keeps its own. Fields newer than it default to what that version did."""
+    """A loaded model keeps its version. Fields that it lacks default to how that one behaved."""
     method: MethodName
     centres: Numbers
     """A row per class, in the input's units."""
@@ -115,10 +115,10 @@ class FittedModel(_Frozen):
     converged: bool
     history: tuple[Round, ...]
     selection: tuple[Indices, ...] = ()
-    """The class counts that `auto` tried."""
+    """The indices of each class count that `auto` tried."""
     naming: Naming = Naming()
     review: Review | None = None
-    """Of the examples, for a model that was learnt from some."""
+    """How well the examples agree, for a model that was learnt from some."""
     notes: tuple[str, ...] = ()
     """What the user should hear about the fit."""
     reference: Reference | None = None

@@ -14,7 +14,7 @@ class ClassReview(_Frozen):
     examples: int
     """Points, polygons, or regions of a raster."""
     pixels: int
-    """Of those examples, that were learnt from."""
+    """How many pixels of those examples were learnt from."""
     accuracy: float | None
     """None for a class with a single example, which cannot be both learnt and tested."""
     mistaken_for: str | None
@@ -31,13 +31,13 @@ class Suspect(_Frozen):
 
 class Review(_Frozen):
     accuracy: float | None
-    """Cross-validated: of the examples' pixels, by fits that saw nothing of their own example."""
+    """The share of example pixels that are classified right when their own example is held out."""
     classes: tuple[ClassReview, ...]
     off_scene: int
     on_nodata: int
     suspects: tuple[Suspect, ...]
     """The most doubtful first."""
     unlike_share: float
-    """Of the sample, that is like no example."""
+    """The share of the scene's sample that looks like no example."""
     unlike: tuple[Triple, ...]
     """Some pixels of that ground, in random order."""

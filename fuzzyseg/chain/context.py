@@ -38,7 +38,7 @@ class Context:
     """Bytes of memory that are not for the sample or the tiles."""
     caller: StageCaller = call_directly
     timings: dict[str, float] = field(default_factory=dict)
-    """Seconds by stage, for the report and `run.json`, like `notes`."""
+    """Seconds by stage. These and the `notes` go into the report and `run.json`."""
     notes: list[str] = field(default_factory=list)
 
     @property

@@ -37,7 +37,7 @@ def disk_needed(
     cleaning = LABEL_BYTES * (params.postprocess != PostprocessParams())
     exported = LABEL_BYTES + FRACTION_BYTES * (params.output.confidence + planes)
     exported += IMAGE_BYTES * len(mosaic.band_names) * params.output.composite
-    # There `result.zarr` holds copies of the chunks, and not links to them.
+    # On a cluster, `result.zarr` holds copies of the saved chunks, and not links to them.
     exported += (LABEL_BYTES + FRACTION_BYTES * (1 + planes)) * on_cluster
     # Three display bands of about two bytes, and a byte for each class.
     overview = min(mosaic.grid.size, OVERVIEW_SIDE**2) * (6 + count)

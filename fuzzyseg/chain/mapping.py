@@ -39,7 +39,7 @@ class SceneMap:
     labeller: Labeller
     raw: ClassMap
     summary: TileSummary | None
-    """What the metrics and the report need of the pixels. A map in memory goes without."""
+    """What the metrics and the report need of the pixels. None for a map in memory."""
     final: ClassMap
     """`raw` after the clean-up."""
 

@@ -26,7 +26,7 @@ from fuzzyseg.preprocess.descriptors import levels_for, reach_of
 from fuzzyseg.preprocess.scaling import MOST_AUTO_COMPONENTS, MOST_PLAIN_BANDS
 
 BASE_BYTES = 240_000_000
-"""The interpreter and the libraries, before a report needs any."""
+"""The interpreter and the libraries that every run loads."""
 CLASSIFIER_BYTES = 70_000_000
 """The libraries and kernels that only examples need."""
 BUCKET_BYTES = 90_000_000
@@ -97,7 +97,7 @@ def reserved_for(inputs: Inputs, out: object) -> int:
 
 
 def _features(params: FeatureParams, bands: int) -> int:
-    """About how many planes the filters and features make. None, if the bands go as they are."""
+    """About how many planes the filters and features make, or 0 if there are none."""
     filters = params.bias_field, params.median, params.gaussian, params.bilateral, params.clahe
     if not (params.is_derived or any(filters)):
         return 0

@@ -98,7 +98,7 @@ class Request:
     hashes: ContentHashes | None = None
     """A cache to share between runs. Each output folder has its own otherwise."""
     applied: tuple[str, ...] = ()
-    """The sections of `params` that the caller has used or checked, so that they need no word."""
+    """Sections of `params` that the caller has dealt with, so no note calls them unused."""
     command: Command = field(default_factory=Command)
 
     def open(self, executor: Executor) -> Inputs:
@@ -128,7 +128,7 @@ class Request:
 
     @property
     def has_truth(self) -> bool:
-        """A GeoDataFrame is neither true nor false."""
+        """`bool(self.truth)` would raise for a GeoDataFrame."""
         return bool(self.truth) if isinstance(self.truth, str) else self.truth is not None
 
     def _read_examples(self, mosaic: Mosaic, executor: Executor) -> Examples | None:
@@ -164,7 +164,11 @@ class Request:
 def open_for_refit(
     open_for: Callable[[FittedModel | None], Mosaic], previous: FittedModel | None
 ) -> Mosaic:
-    """A new fit leaves out fill and cloud even after a version 1 model, if that keeps its bands."""
+    """Open for a new fit that keeps the class numbers of `previous`.
+
+    A model of format 1 would have fill and cloud left in. The new fit masks them, unless that
+    changes the bands.
+    """
     if previous and previous.format_version == 1:
         with suppress(InputError):
             mosaic = open_for(previous.model_copy(update={"format_version": FORMAT_VERSION}))

@@ -97,7 +97,10 @@ def open_run(
 
 
 def _labelling_key(request: Request, inputs: Inputs) -> str:
-    """Of everything but the sources' content, which the workspace compares."""
+    """Changes with all that decides the raw labels, except the files' content.
+
+    `Workspace.checkpoint` compares that, without having to hash it first.
+    """
     mosaic = inputs.mosaic
     return freshness_key(
         inputs.params,

@@ -47,7 +47,7 @@ POLARISATIONS = {"vv", "vh", "hh", "hv"}
 
 class ChangeMosaic(View):
     def __init__(self, pair: DatePair, dates: Mosaic, change: Change) -> None:
-        """`dates` is the `pair`, made comparable."""
+        """`dates` is the `pair` after `comparable`."""
         kind = BAND_NAMES[change.measure]
         super().__init__([dates], dates.grid, [f"Change is measured by the dates' {kind}."])
         self.change = change

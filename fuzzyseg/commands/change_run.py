@@ -20,7 +20,7 @@ OF_THE_CLASSES: dict[str, Any] = dict.fromkeys(FITTING, True) | {
     "output": {"names", "colours"},
     "postprocess": {"merge"},
 }
-"""Where there are classes, these parameters are theirs and not the change map's."""
+"""When the dates are classified too, these parameters apply to that and not to the change map."""
 OF_BOTH: dict[str, Any] = {"seed": True, "input": True, "change": True, "evaluate": True}
 
 

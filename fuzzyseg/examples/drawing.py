@@ -8,7 +8,7 @@ from fuzzyseg.examples.examples import EXAMPLE_PIXEL
 from fuzzyseg.geometry.box import Box, Triple
 
 MOST_PIXELS = 4096
-"""Drawn from each file, shared equally among its classes."""
+"""The most example pixels that one file gives. Its classes share them equally."""
 LEAST_PER_CLASS = 64
 REGION_SIDE = 32
 """A raster's regions are its polygons. But in one that labels most of its ground, a region may be
@@ -18,13 +18,16 @@ BACKGROUND = "background"
 Drawn = tuple[np.ndarray, np.ndarray]
 """Example pixels, and their random keys. The lowest keys of each class are kept."""
 EarlierDraws = dict[Triple, tuple[tuple, Drawn]]
-"""By a tile's corner: all that decided the draw from its polygons, and that draw."""
+"""The labelling page's cache: for each tile's corner, its polygons and the pixels drawn there."""
 
 
 def draw_from(
     box: Box, places: np.ndarray, codes: np.ndarray, odds: np.ndarray | float, quota: int
 ) -> Drawn:
-    """Of the flat `places` in a box. A pixel is drawn with the odds against it that are given."""
+    """Draw up to `quota` pixels of each class from the flat `places` in a box.
+
+    A pixel with twice the `odds` is half as likely to be drawn.
+    """
     keys = np.random.default_rng(box.start).standard_exponential(len(places)) * odds
     kept = _lowest(codes, keys, quota)
     pixels = np.zeros(len(kept), EXAMPLE_PIXEL)

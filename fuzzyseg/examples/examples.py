@@ -16,13 +16,13 @@ from fuzzyseg.params.clustering import MAX_CLASSES
 EXAMPLE_PIXEL = np.dtype(
     [("pixel", np.int64, 3), ("code", np.int64), ("source", np.int64), ("example", np.int64)]
 )
-"""Its (z, y, x); its class among `names`; and the point, polygon or region that it is part of, by
-the file's place among `sources` and its own number there."""
+"""`pixel` is its (z, y, x), `code` indexes `Examples.names`, and `source` their `sources`.
+`example` numbers the point, polygon or region in that file that the pixel is part of."""
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """On one grid. Of large polygons and rasters, only a sample of the pixels is kept."""
+    """The examples on one grid. Of large polygons and rasters, only a sample of pixels is kept."""
 
     pixels: np.ndarray
     """Of the type `EXAMPLE_PIXEL`, all inside the grid."""
@@ -114,7 +114,7 @@ class Examples:
         return np.unique(self.pixels[["source", "example", "code"]], return_inverse=True)[1]
 
     def with_data(self, has_data: np.ndarray) -> "Examples":
-        """Without the other pixels. Refuses unless two classes are left."""
+        """Only the pixels where `has_data` is true. Refuses unless two classes are left."""
         self.check_classes(self.pixels["code"], "on the scene")
         self.check_classes(self.pixels["code"][has_data], "on the scene's valid pixels")
         on_nodata = len(np.setdiff1d(self.groups, self.groups[has_data]))
@@ -131,7 +131,7 @@ class Examples:
         return [wanted.get(name) or next(free) for name in self.names]
 
     def naming(self, codes: np.ndarray) -> tuple[list[int], Naming]:
-        """Those of the classes that occur among `codes` in the map's order, and their naming."""
+        """The distinct `codes` in the order of the map's classes, and those classes' naming."""
         labels = self.labels()
         kept = sorted(np.unique(codes).tolist(), key=labels.__getitem__)
         numbers = [labels[code] for code in kept]

@@ -63,7 +63,11 @@ class _Reader:
 
 @dataclass(frozen=True)
 class Learner:
-    """All that needs no examples. It remembers their descriptors, so fitting again is quick."""
+    """Fits classifiers to one scene's sample, or to that of several.
+
+    It is made without examples, and keeps the descriptors of each example pixel that it has read.
+    So the labelling page reads only the new pixel after a click.
+    """
 
     training: Training
     steps: tuple[Step, ...]
@@ -129,7 +133,8 @@ class Learner:
             steps=(*self.steps, classifier),
             scaling=Scaling(offsets=(0.0,) * count, factors=(1.0,) * count),
             settings=_settings(training.params.segment, count, tuning.tilt),
-            # The squared distance from log-probabilities to row k is −2·ln p[k] plus a constant.
+            # The classifier's output is clustered like any bands. Its squared distance from row
+            # k of the identity is −2·ln p[k] plus a constant, so the sweeps need no new cost.
             scaled_centres=np.eye(count),
             usual_costs=np.full(count, self.sample.usual_strangeness(classifier)),
             converged=True,
@@ -158,7 +163,8 @@ def _by_cell(pixels: np.ndarray, grid: Grid) -> list[np.ndarray]:
 
 
 def _settings(asked: SegmentParams, classes: int, tilt: float) -> SegmentParams:
-    """Where the examples are best told apart by the pixel alone, neighbours count for little."""
+    """The sweeps' settings. A low `tilt` says that single pixels tell the classes apart best, so
+    neighbours then count for little."""
     beta = round(float(np.clip(0.75 + tilt / 2, 0.1, 1)), 2) if asked.beta is None else asked.beta
     sweeps = SWEEPS if asked.sweeps == "auto" else asked.sweeps
     return asked.model_copy(update={"classes": classes, "beta": beta, "sweeps": sweeps})

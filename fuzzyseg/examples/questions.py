@@ -19,9 +19,9 @@ from fuzzyseg.params import Params
 from fuzzyseg.spreadsheet import write_csv
 
 DOUBTFUL_SHARE = 0.05
-"""Of the sample: those with the smallest margin between their two likeliest classes."""
+"""The share of the sample that counts as doubtful, by the gap between its two likeliest classes."""
 FEWEST_LOOKS = 4
-"""Clusters that are formed even for one question, whose answer would otherwise be a mixture's."""
+"""The fewest clusters. The centre of a single one would be a blend of covers."""
 
 
 def described_sample(
@@ -44,7 +44,8 @@ def choose_questions(
 ) -> np.ndarray:
     """(count, 3) pixels, the most valuable first, and none of the (n, 3) pixels in `skip`.
 
-    They are spread over the scene's looks, or over those that a model of examples is unsure of.
+    Each is typical of one cluster of the sample, or of the part of it that a model of examples is
+    unsure of.
     """
     from sklearn.cluster import KMeans
 

@@ -24,7 +24,7 @@ SPREAD = 0.4
 TILTS = np.array([-4.0, -2.0, 0.0, 2.0, 4.0])
 """Candidates for how much more the wide descriptors count than the pixel's own, as logarithms."""
 TILT_SPREAD = 2.5
-"""The deviation of the belief about the tilt, before the examples are seen."""
+"""The standard deviation of the prior on the tilt."""
 RIDGES = np.array([0.001, 0.01, 0.1])
 SHARPNESSES = np.geomspace(2, 30, 16)
 """Candidates for the factor from regression scores to log-odds."""
@@ -32,10 +32,10 @@ USUAL_SHARPNESS = 8.0
 RELEVANCE = 0.7
 """The power of a descriptor's ratio of total to within-class variance that weights it."""
 LEAST_SHARE = 0.1
-"""Of its share of the examples, added to a class's estimated one, so that none is erased."""
+"""A floor under a class's estimated share of the scene, relative to its share of the examples."""
 ENOUGH_EXAMPLES = 7
-"""Of a typical class, from which on they are trusted to tell the descriptors' relevance and the
-classes' shares. With fewer, both estimates did more harm than good."""
+"""From this many in a typical class, the examples are fully trusted to tell the descriptors'
+relevance and the classes' shares. With fewer, both estimates are too noisy, and are damped."""
 
 
 class DescribedExamples(NamedTuple):
@@ -81,7 +81,7 @@ class DescribedExamples(NamedTuple):
 
 @dataclass(frozen=True)
 class Tuning:
-    """What the examples choose before the fit."""
+    """The hyperparameters, which are chosen by holding out each example in turn."""
 
     descriptors: Descriptors
     classes: int

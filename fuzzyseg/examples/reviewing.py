@@ -15,7 +15,7 @@ FOLDS = 5
 MOST_SUSPECTS = 20
 MOST_PLACES = 200
 DOUBTFUL = 0.15
-"""An example is suspect if the others give its class less than this, and one other most."""
+"""An example is suspect if, held out, its class is less probable than this and another over ½."""
 UNLIKE = 2.0
 """Ground is like no example beyond this multiple of the usual gap between two examples."""
 

@@ -20,9 +20,10 @@ FAR = 4
 UNNATURAL = 50
 """Beyond this, a few pixels get a class only if the rest of the scene leaves one to spare."""
 ABSURD, ABSURD_IN_NOISE = 1e3, 1e5
-"""Beyond this they never do. The second holds where the rest is featureless."""
+"""Beyond `ABSURD`, pixels are always faults. In a scene that is otherwise only noise, as the sea is
+around ships, the limit is `ABSURD_IN_NOISE`."""
 FEW, MANY = 0.002, 0.02
-"""Shares of the sample. More than the second are a class, unless they are absurd."""
+"""Shares of the sample. Far pixels that make up more than `MANY` are a class, unless absurd."""
 APART = 4.5
 """Standard deviations between clusters that are plainly classes of their own."""
 POINTS = 1024

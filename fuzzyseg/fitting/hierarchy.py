@@ -15,7 +15,8 @@ LEAVES = 32
 """The fewest small clusters. A distinct class needs one of its own in order to be found."""
 LEAF_ROUNDS = 15
 BLUR = 2.0
-"""Leaves' covariances added to each group's, so that no group gains by being merely thin."""
+"""This many times a leaf's usual covariance is added to each group's, so that a group does not seem
+likely merely by being thin."""
 
 
 @dataclass(frozen=True)

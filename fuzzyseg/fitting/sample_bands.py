@@ -26,7 +26,7 @@ class SampleBands:
     source: Mosaic
     """With all the input's bands."""
     places: list[int]
-    """Of those that are kept, which the fields below describe."""
+    """The positions of the bands that are kept. The fields below describe only those."""
     units: np.ndarray
     filler: GapFiller | None
     notes: tuple[str, ...]

@@ -23,9 +23,9 @@ PATCHES = 400
 """On a 20 × 20 grid, a compact class of 1% of the area covers at least one whole cell."""
 PATCH_SIDE, CUBE_SIDE = 16, 8
 MOST_PIXELS = 4_000_000
-"""Wide margins make for fewer patches rather than a larger sample."""
+"""A limit on the sample, margins included. Wide margins therefore mean fewer patches."""
 MOST_VALUES = 1 << 25
-"""So do hundreds of bands, as in a stack of dates. Fitting holds the sample about four times."""
+"""A limit on pixels times bands, for stacks of dates. Fitting holds the sample about four times."""
 FILE_BLOCK = 256
 """Patches avoid multiples of this, where they would cost two blocks of a file to read."""
 SPARSE = 1 / 8

@@ -74,7 +74,7 @@ class _Segment:
         mapped.segment = self
         return np.ndarray(shape, dtype, mapped, skipped)
 
-    def bequeath(self, spare: list[IO[bytes]]) -> None:
+    def recycle(self, spare: list[IO[bytes]]) -> None:
         """Let the file join `spare` after its last reader, instead of closing."""
         self.ending.detach()
         self.ending = weakref.finalize(self, spare.append, self.file)
@@ -108,7 +108,7 @@ class ChunkCache:
     def __init__(self) -> None:
         # Re-entrant because the garbage collector can end a lease at any moment.
         self._lock = threading.RLock()
-        # Apart from the other, so that readers never wait for the disk.
+        # A lock of its own, so that readers never wait for the disk.
         self._writing = threading.Lock()
         self._waiting, self._retired = _Shelf(), _Shelf()
         self._segments: list[_Segment] = []
@@ -181,7 +181,11 @@ class ChunkCache:
             self._open_segment(max(DISK_BYTES, working_set)).append(key, chunk)
 
     def _open_segment(self, limit: int) -> _Segment:
-        """Spent ones go before they reach the disk, except the last, which is for late readers."""
+        """The segment to append to.
+
+        Segments whose chunks have all been read are dropped, before the system writes them out.
+        The newest of those stays, for a thread that is behind the others.
+        """
         with self._lock:
             segments = self._segments
             if not segments or segments[-1].size >= limit // MOST_SEGMENTS:
@@ -190,7 +194,7 @@ class ChunkCache:
                 segments = self._segments = [*kept[-MOST_SEGMENTS:], _Segment(self._spare)]
                 self._close_spare(1)
                 for segment in spent[:1]:
-                    segment.bequeath(self._spare)
+                    segment.recycle(self._spare)
             return segments[-1]
 
     def _close_spare(self, kept: int) -> None:

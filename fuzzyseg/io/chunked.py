@@ -119,7 +119,7 @@ class ChunkedMosaic(StoredMosaic):
         values = np.empty((len(indices), *box.shape), self.stored_dtype)
         if self.is_remote and not self.sequential and self.chunk[2] <= WIDEST_BLOCK:
             self._fetch_together(indices, self._chunks(box))
-        waiting, pass_on = self._overlaps(box), self._passing_on(indices, box)
+        waiting, release = self._overlaps(box), self._releaser(indices, box)
         # Chunks that another thread is decoding are left for last, so threads share the work.
         for wait in (False, True):
             overlaps, waiting = waiting, []
@@ -131,7 +131,7 @@ class ChunkedMosaic(StoredMosaic):
                     waiting.append((z, y, x))
                     continue
                 values[:, z.in_box, y.in_box, x.in_box] = chunk[:, z.own, y.own, x.own]
-                pass_on(key, y.is_shared or x.is_shared)
+                release(key, y.is_shared or x.is_shared)
         return values
 
     def _overlaps(self, box: Box) -> list[tuple[_Overlap, ...]]:
@@ -191,8 +191,8 @@ class ChunkedMosaic(StoredMosaic):
         finally:
             lock.release()
 
-    def _passing_on(self, indices: tuple[int, ...], box: Box) -> Callable[[Key, bool], None]:
-        """What tells the cache of a chunk that the tiles after a box will not need soon.
+    def _releaser(self, indices: tuple[int, ...], box: Box) -> Callable[[Key, bool], None]:
+        """The function that releases each of a box's chunks, if the next tiles will not need it.
 
         It takes the chunk's key, and whether the next tile or the next row of tiles shares it.
         """

@@ -11,7 +11,7 @@ from fuzzyseg.errors import InputError
 from fuzzyseg.io.diagnosis import true_cause
 from fuzzyseg.redaction import redact
 
-# A file may be called connections.tif.
+# Paths are cut from a message before `_PASSING` reads it: a file may be called connections.tif.
 _NAMES = re.compile(r"[^\s'\"(]*/[^\s'\")]*")
 _URL = re.compile(r"(s3|https?)://", re.IGNORECASE)
 _PASSING = re.compile(

@@ -18,7 +18,7 @@ from fuzzyseg.preprocess.sample import Place
 from fuzzyseg.preprocess.step import Step, check_counts
 
 LEAST_PROBABILITY = 0.02
-"""Added to every class's, so that enough neighbours can outvote any one pixel."""
+"""Added to every class's probability, so that enough neighbours can outvote any one pixel."""
 TOGETHER = 4
 """Landmarks that share each load of a descriptor."""
 
@@ -69,7 +69,7 @@ class Classifier(Step):
         return np.maximum(np.exp(out.T) - LEAST_PROBABILITY, 0)
 
     def strangeness(self, described: np.ndarray) -> np.ndarray:
-        """How far the look of each of (pixel, descriptor) values is from the nearest landmark's."""
+        """How unlike every example each pixel is: the distance of its `looks` from the nearest."""
         looks = self.descriptors.looks
         points, landmarks = looks(described), looks(np.divide(self.landmarks, self.weights))
         squares = (landmarks**2).sum(axis=1) - 2 * points @ landmarks.T

@@ -69,7 +69,7 @@ class Descriptors(BaseModel):
     edge: float = Field(gt=0)
     """The squared step in the components that smoothing takes for an edge."""
     levels: int = Field(ge=2, le=6)
-    """Of smoothing. Each reaches twice as far as the last."""
+    """The levels of smoothing. Each reaches twice as far as the last."""
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -141,7 +141,10 @@ class Descriptors(BaseModel):
         )
 
     def looks(self, described: np.ndarray) -> np.ndarray:
-        """Of (pixel, descriptor) values, the components smoothed within edges."""
+        """The columns of (pixel, descriptor) values that say how the ground looks, without noise.
+
+        They are the components, smoothed within edges.
+        """
         return described[:, self._ends[2] : self._ends[3]]
 
     @property

@@ -52,7 +52,7 @@ def read_part(folder: Folder, name: str, at: int) -> bytes | None:
 
 @dataclass(frozen=True)
 class BundledLayer(ZarrLayer):
-    """Its chunks are one part of each tile's file, which `checkpoint.Journal` writes."""
+    """Its chunks are one part of each tile's file, which `Journal` writes."""
 
     part: int = 0
 

@@ -21,7 +21,7 @@ from fuzzyseg.params import Params
 from fuzzyseg.preprocess.sample import Sample
 
 WHOLE_PIXELS, WHOLE_VALUES = 2**21, 2**25
-"""A larger mosaic is compared on a window, of an eighth of this, unless a crop is given."""
+"""Up to this size a mosaic is compared whole, and beyond it on a window of an eighth of that."""
 MOST_VALUES = 2**27
 WINDOWS_TRIED = 24
 

@@ -22,7 +22,7 @@ from fuzzyseg.store.layers import ClassMap, MemoryLayer, MemoryStore
 WHOLE_PIXELS = 1 << 21
 """A scene up to this size is cleaned as a whole, if a step has no bound on its reach."""
 FLAT_MARGIN, VOLUME_MARGIN = 96, 12
-"""In a larger one, such steps see this far beyond a tile."""
+"""In a larger scene, such steps see only this far beyond a tile."""
 APPROXIMATE = (
     "The clean-up of small regions, holes and Otsu's threshold see only each tile's surroundings "
     "here, so the final map may differ in a few places."

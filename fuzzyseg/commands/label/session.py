@@ -31,7 +31,7 @@ from fuzzyseg.postprocess import check_clean_up
 
 QUESTION_LISTS = 1, 6, 32, 256
 KEPT_MAPS = 4
-"""Undoing is instant, and another tab may still be asking for the tiles of an earlier map."""
+"""Earlier maps make undoing instant, and another tab may still ask for their tiles."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Session:
         self._fitting = ThreadPoolExecutor(1)
 
     def warm_up(self) -> Future[None]:
-        """While the user looks around, make a map of no meaning to load all that one needs."""
+        """Fit made-up examples while the user looks around, so the first real fit loads nothing."""
 
         def load() -> None:
             if not self.editor.is_accuracy_sample:
@@ -112,8 +112,8 @@ class Session:
         answered = list(fitted.snapshot.rows.pixels.values())
         taken, model = {*answered, *skipped}, fitted.live_map.model if fitted.live_map else None
         sample = self._fitting.submit(lambda: self._learner.sample).result()
-        # Leaving out a pixel that did not change the model would only bring up one just like it,
-        # so the questions then go down one list of different looks.
+        # After a skipped question the model is the same, and its next best pixel would look just
+        # like the skipped one. A longer list of questions holds one for each different cover.
         if not taken.issuperset(map(tuple, sample.pixels.tolist())):
             for count in QUESTION_LISTS[0 if model else 1 :]:
                 for z, y, x in choose_questions(sample, count, model, answered if model else ()):

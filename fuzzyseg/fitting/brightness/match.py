@@ -31,14 +31,15 @@ FEWEST_PAIRS = 48
 IDENTICAL = 0.2
 """A scene with this share of the reference's very pixels was taken in the same light."""
 RELATED = 0.15
-"""A rank correlation."""
+"""The least rank correlation between two dates at which they may show the same ground."""
 SHARES = np.array([0.25, 0.5, 0.75, 0.9])
 SAME_GROUND = 0.5
-"""Agreement beyond chance, from 0 to 1, among the closest of one of those shares of the pairs."""
+"""Two dates show one place if, for any of `SHARES`, that share of their closest pairs agrees this
+much better than shuffled pairs do: from 0 for no better, to 1."""
 HELPS = 0.9
 """The match must leave under this share of the difference at the unchanged pixels."""
 NEGLIGIBLE = 0.003
-"""In standard deviations of the scene."""
+"""A difference that is not worth matching, in standard deviations of the scene."""
 MOST_GAIN = 2.5
 MOST_OFFSET = 0.75
 """How far haze may move a band, as a share of the reference's bright values."""
@@ -55,7 +56,7 @@ class _Pairs:
 
 
 def take_reference(training: Training) -> Reference | None:
-    """Of one scene, before its sample is denoised. None if later scenes are not to be matched."""
+    """The pixels that later scenes will be matched to, if any. Call it before denoising."""
     if not (bands := bands_to_match(training.bands, training.raw, training.params)):
         return None
     return Reference(bands=tuple(bands), scenes=(reference_scene(training.raw, bands),))

@@ -20,11 +20,11 @@ NU = 4.0
 MOST_BANDS = 13
 """More are averaged in runs of neighbours, and their gains and offsets interpolated."""
 FEW_BANDS = 3
-"""With no more, one cover under haze looks like another, so the proportions must agree."""
+"""With so few bands, one cover under haze looks like another, so their shares must agree too."""
 POINTS = 768
 ROUNDS = 30
 SETTLED = 2e-3
-"""In nats per pixel."""
+"""EM stops once a round gains less than this, in nats per pixel."""
 CLEAR_GAIN = 1.0
 """Nats by which the typical pixel must become likelier. A part of a scene differs from the whole
 anyway, and gains less than this from being moved."""
@@ -33,10 +33,10 @@ SAME_SHARES, SLIGHT_GAIN = 0.8, 0.1
 HARMED = 0.1
 """The share of the pixels that may become clearly less likely."""
 FITS, MISFIT = 1.25, 1.5
-"""The typical pixel's squared distance from its part, over that of the reference's own. Under the
-first, only a common gain or offset is tried. Over the second, the match has not explained it."""
+"""Limits on the misfit: the typical pixel's squared distance from its part, over the reference's
+own. Under `FITS`, only a common gain or offset is tried. A match over `MISFIT` is refused."""
 UNUSUAL = 1.75
-"""That ratio must be higher still for a scene whose covers are in other proportions."""
+"""The misfit from which a scene is matched although its covers are in other proportions."""
 MOST_GAIN, MOST_GAIN_OF_PART = 1.6, 1.3
 COVERED = 0.6
 """The share of the reference's covers that a scene must hold for each band to be fitted alone."""

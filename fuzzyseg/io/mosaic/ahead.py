@@ -56,22 +56,22 @@ class FetchingAhead(View):
 
     def __init__(self, source: Mosaic, is_read_whole: bool) -> None:
         super().__init__([source], source.grid)
-        self._progress = _Progress(source) if is_read_whole else None
+        self._asked = _AskedCells(source) if is_read_whole else None
 
     def __getstate__(self) -> dict[str, Any]:
-        """Another process reads only some of the tiles."""
-        return vars(self) | {"_progress": None}
+        """A copy in another process reads only some of the tiles, so it does not run ahead."""
+        return vars(self) | {"_asked": None}
 
     def reach(self, box: Box) -> bool:
         """Whether a box has been asked for as part of the whole."""
-        return self._progress is not None and self._progress.reach(box)
+        return self._asked is not None and self._asked.reach(box)
 
     def read(self, box: Box) -> Block:
         start_fetching(self, [box])
         return super().read(box)
 
 
-class _Progress:
+class _AskedCells:
     """Which cells of a mosaic have been asked for, and how many bytes each added."""
 
     def __init__(self, mosaic: Mosaic) -> None:

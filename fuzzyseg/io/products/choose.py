@@ -22,7 +22,7 @@ def is_band_of(name: str, acquisition: Acquisition) -> bool:
 
 
 def default_bands(acquisitions: Sequence[Acquisition]) -> tuple[Choice, list[str]]:
-    """The land bands that all have, or failing that any that all have; and notes."""
+    """The land bands that every acquisition has, or else any that they share. Also notes."""
     offered = [band for each in acquisitions for band in each.bands]
     land = list(dict.fromkeys(band.name for band in offered if band.default))
     for names in (land, [band.name for band in offered]):

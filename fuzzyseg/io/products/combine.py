@@ -124,7 +124,7 @@ def _bands_of(model: SavedModel | None, acquisitions: Sequence[Acquisition]) -> 
 def _shared_out(
     wanted: Sequence[int | str], families: Sequence[Sequence[Acquisition]]
 ) -> list[list[int | str]]:
-    """Each family's bands. The first takes those that neither has, and says what it lacks."""
+    """The optical and the radar bands. An unknown one goes with the optical, which refuse it."""
     if len(families) == 1:
         return [list(wanted)]
     radar = [band for band in wanted if is_band_of(str(band), families[1][0])]

@@ -108,7 +108,7 @@ class _Listing:
         return notes
 
     def refuse_product_without_bands(self) -> None:
-        """Its preview would be mapped instead."""
+        """Otherwise its preview would be opened as a plain file, and mapped."""
         main_files = self.main_files or [file for file in self.chosen if _root_of_main_file(file)]
         has_bands = any(_is_image(file) and not extra_in_name(file.name) for file in self.chosen)
         if main_files and (self.main_files or not has_bands):

@@ -185,7 +185,7 @@ def _enlargement(coarse: Grid, fine: Grid) -> int | None:
 
 
 def _as_stored(fills: Sequence[float], dtype: np.dtype) -> np.ndarray:
-    """A fixed number of them, so that the compiled loop has no inner one. NaN equals nothing."""
+    """Exactly `MOST_FILLS` fills, so that `_scale` needs no loop over them. NaN pads the list."""
     distinct = [fill for fill in dict.fromkeys(fills) if fill == fill]
     with np.errstate(over="ignore"):
         padded = np.array([*distinct, *[np.nan] * MOST_FILLS][:MOST_FILLS])

@@ -162,7 +162,8 @@ def _pixels_carry_offset(acquisition: Acquisition) -> bool:
 
 
 def carries_offset(darkest: float, date: datetime.date | None) -> bool:
-    """The date counts last: old scenes were reprocessed with it, and some providers remove it."""
+    """Pixels decide before the date: old scenes were reprocessed with the offset, and some
+    providers remove it from new ones."""
     if darkest < BRIGHT:
         return bool(darkest > DARKEST_WITH_OFFSET)
     return date is None or date >= FIRST_DAY_WITH_OFFSET

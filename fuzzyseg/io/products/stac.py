@@ -67,9 +67,10 @@ def from_pystac(given: Any, params: InputParams) -> tuple[list[Acquisition], lis
 def from_items_in_folder(
     files: Sequence[ProductFile], params: InputParams, has_images: bool
 ) -> list[Acquisition]:
-    """Those of the STAC items in a folder whose images, if it has any, no product's names explain.
+    """The acquisitions of the STAC items in a folder where no product was recognised by name.
 
-    Beside images, items count only if they describe these very files, as a known product or masked.
+    If the folder holds images, an item counts only if it describes those very files, and they are
+    a known product or have a quality layer.
     """
     items: list[tuple[StacDocument, str]] = []
     misses = 0
