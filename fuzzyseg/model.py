@@ -20,7 +20,7 @@ from pydantic import (
 
 from fuzzyseg.errors import InputError
 from fuzzyseg.io.bands import listed_bands, match_bands, match_months
-from fuzzyseg.io.mosaic.matching import select_bands
+from fuzzyseg.io.mosaic.selection import select_bands
 from fuzzyseg.kernels.formulas import FARTHEST
 from fuzzyseg.legend import Legend
 from fuzzyseg.methods import METHODS

@@ -11,8 +11,8 @@ from fuzzyseg.chain.request import Inputs
 from fuzzyseg.execute.executor import Executor
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.tiles import Tiles
-from fuzzyseg.io.mosaic.gathered import Gathered, as_task
 from fuzzyseg.io.mosaic.views import View
+from fuzzyseg.io.plain.gathered import Gathered, as_task
 from fuzzyseg.io.readers.arrays import Computed, LazyMosaic, reading_from
 from fuzzyseg.labelling.labeller import Labeller
 from fuzzyseg.labelling.tiled import label_arrays

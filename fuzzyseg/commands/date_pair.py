@@ -10,7 +10,8 @@ from fuzzyseg.fitting.gaps import GapsFilled
 from fuzzyseg.fitting.sample_bands import SampleBands
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.io.categorical import aligned
-from fuzzyseg.io.mosaic.matching import check_scales, with_bands_of
+from fuzzyseg.io.mosaic.scales import check_scales
+from fuzzyseg.io.mosaic.selection import with_bands_of
 from fuzzyseg.io.mosaic.views import Stacked
 from fuzzyseg.mosaic import Block, Mosaic
 from fuzzyseg.params import Params

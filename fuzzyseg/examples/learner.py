@@ -14,7 +14,7 @@ from fuzzyseg.fitting.described import DescribedSample
 from fuzzyseg.fitting.training import Training
 from fuzzyseg.geometry.box import Box, add_reaches
 from fuzzyseg.geometry.grid import Grid
-from fuzzyseg.io.mosaic.matching import select_bands
+from fuzzyseg.io.mosaic.selection import select_bands
 from fuzzyseg.model import FittedModel
 from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.params import Params

@@ -8,7 +8,7 @@ from fuzzyseg.blas import one_blas_thread
 from fuzzyseg.fitting.extremes import without_wild_scenes
 from fuzzyseg.fitting.gaps import fit_gap_filler, with_gaps_filled
 from fuzzyseg.io.bands import listed_bands
-from fuzzyseg.io.mosaic.matching import select_bands
+from fuzzyseg.io.mosaic.selection import select_bands
 from fuzzyseg.model import FittedModel
 from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.params import Params

@@ -17,10 +17,10 @@ from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.geometry.tiles import Tiles
 from fuzzyseg.io.listing import expand
 from fuzzyseg.io.locations import file_name
-from fuzzyseg.io.mosaic.assembly import assemble
 from fuzzyseg.io.mosaic.placement import footprint
 from fuzzyseg.io.mosaic.views import View
 from fuzzyseg.io.mosaic.warp import on_grid
+from fuzzyseg.io.plain.assembly import assemble
 from fuzzyseg.io.readers.variables import Layers
 from fuzzyseg.mosaic import Block, Mosaic
 from fuzzyseg.params.input import InputParams

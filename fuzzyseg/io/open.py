@@ -16,9 +16,9 @@ from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io.area.narrowing import narrowed
 from fuzzyseg.io.bands import match_bands
 from fuzzyseg.io.listing import PRODUCT_HINT, expand, is_scene
-from fuzzyseg.io.mosaic.assembly import assemble, without_extras
-from fuzzyseg.io.mosaic.gathered import gathered
 from fuzzyseg.io.mosaic.views import View
+from fuzzyseg.io.plain.assembly import assemble, without_extras
+from fuzzyseg.io.plain.gathered import gathered
 from fuzzyseg.io.readers.objects import from_object, library_of
 from fuzzyseg.io.readers.tables import refuse_table
 from fuzzyseg.io.readers.variables import Layers

@@ -35,6 +35,10 @@ def zero_rule(layer: str, indices: tuple[int, ...], hides: str) -> QualityRule:
     return QualityRule(layer, indices, _all_zero, hides)
 
 
+def _clear_or_snow(stored: np.ndarray) -> np.ndarray:
+    return (stored == 1).any(axis=0)
+
+
 def _all_zero(stored: np.ndarray) -> np.ndarray:
     return (stored == 0).all(axis=0)
 
@@ -59,3 +63,16 @@ class _NoneSet:
         if codes.dtype.kind == "f":
             codes = np.nan_to_num(codes, nan=self.flags).astype(np.int32)
         return codes & self.flags == 0
+
+
+# Fill, dilated cloud, cirrus, cloud and shadow.
+QA_PIXEL = bits_rule("QA_PIXEL", (0, 1, 2, 3, 4))
+# Cloud, next to cloud, and shadow. Its fill, 255, has every bit set.
+FMASK = bits_rule("Fmask", (1, 2, 3))
+UDM2 = QualityRule("udm2", (0, 1), _clear_or_snow, "cloud, haze, shadow and fill")
+MSK_CLASSI = zero_rule("MSK_CLASSI", (0, 1), "cloud and cirrus (it marks no shadow)")
+# No data, defective, cloud shadow, cloud of medium and high probability, and cirrus.
+SCL = classes_rule("SCL", (0, 1, 3, 8, 9, 10))
+
+CLOUD_RULES = {rule.layer.lower(): rule for rule in (QA_PIXEL, FMASK, UDM2, MSK_CLASSI, SCL)}
+"""By their layers' names, which are distinctive enough to apply outside their products too."""

@@ -13,7 +13,7 @@ from fuzzyseg.commands.label.cached import CachedMosaic, remembered
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io.locations import is_url
-from fuzzyseg.io.mosaic.matching import select_bands
+from fuzzyseg.io.mosaic.selection import select_bands
 from fuzzyseg.labelling.overview import display_bands
 from fuzzyseg.mosaic import Block, Mosaic
 from fuzzyseg.preprocess.sample import Sample

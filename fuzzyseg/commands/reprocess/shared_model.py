@@ -23,7 +23,7 @@ from fuzzyseg.fitting.training import Training
 from fuzzyseg.geometry.box import NO_REACH, Box
 from fuzzyseg.io.bands import match_bands
 from fuzzyseg.io.locations import Unreachable
-from fuzzyseg.io.mosaic.matching import select_bands
+from fuzzyseg.io.mosaic.selection import select_bands
 from fuzzyseg.kernels import Backend
 from fuzzyseg.model import FittedModel
 from fuzzyseg.mosaic import Mosaic

@@ -20,7 +20,7 @@ from fuzzyseg.fitting.sample_bands import SampleBands
 from fuzzyseg.fitting.sampling import draw_sample
 from fuzzyseg.geometry.box import NO_REACH
 from fuzzyseg.io.mosaic.gains import WithGains
-from fuzzyseg.io.mosaic.matching import select_bands
+from fuzzyseg.io.mosaic.selection import select_bands
 from fuzzyseg.model import FittedModel
 from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.params import Params

@@ -13,7 +13,7 @@ from fuzzyseg.io.decode import StoredMosaic
 from fuzzyseg.io.fill.rule import Fill
 from fuzzyseg.io.fill.sentinels import Kind, Sentinels
 from fuzzyseg.io.impossible_values import fill_note
-from fuzzyseg.io.mosaic.matching import SelectedBands
+from fuzzyseg.io.mosaic.selection import SelectedBands
 from fuzzyseg.io.mosaic.views import View
 from fuzzyseg.io.readers.arrays import ArrayMosaic, GpuMosaic
 from fuzzyseg.mosaic import Block, Mosaic

@@ -1,1 +1,1 @@
-"""Making one mosaic of several files: placing, warping and compositing them."""
+"""Mosaics made of other mosaics: placed, warped, stacked and composited."""

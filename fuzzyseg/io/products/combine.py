@@ -11,8 +11,8 @@ from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.tiles import Tiles
 from fuzzyseg.io.bands import MONTHS, SPECTRUM, spelling, without_period
 from fuzzyseg.io.mosaic.composite import composite
-from fuzzyseg.io.mosaic.matching import select_bands
 from fuzzyseg.io.mosaic.placement import lay_out
+from fuzzyseg.io.mosaic.selection import select_bands
 from fuzzyseg.io.mosaic.views import Stacked, View
 from fuzzyseg.io.mosaic.warp import on_grid
 from fuzzyseg.io.products.choose import (

@@ -13,15 +13,15 @@ import numpy as np
 
 from fuzzyseg.io.bad_data import holds_flags, is_quality_name
 from fuzzyseg.io.bands import SPECTRUM, without_period
-from fuzzyseg.io.mosaic.assembly import assemble
-from fuzzyseg.io.mosaic.gathered import gathered
 from fuzzyseg.io.mosaic.views import View
 from fuzzyseg.io.optical import NOT_LIGHT
+from fuzzyseg.io.plain.assembly import assemble
+from fuzzyseg.io.plain.gathered import gathered
 from fuzzyseg.io.products import hls, landsat, sentinel2
 from fuzzyseg.io.products.combine import SavedModel
 from fuzzyseg.io.products.declaration import Product, ProductBand
-from fuzzyseg.io.products.known import CLOUD_RULES
 from fuzzyseg.io.products.scene import band_aliases
+from fuzzyseg.io.quality_rules import CLOUD_RULES
 from fuzzyseg.io.readers.cf import is_from_stackstac, plane_dims
 from fuzzyseg.io.readers.time_axis import times_along
 from fuzzyseg.io.readers.variables import Layers

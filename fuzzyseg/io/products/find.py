@@ -9,7 +9,7 @@ from pathlib import Path
 from fuzzyseg.errors import InputError
 from fuzzyseg.io.listing import OUTPUTS, expand, is_scene, is_zarr
 from fuzzyseg.io.locations import is_url, reading
-from fuzzyseg.io.mosaic.bandsets import extra_in_name
+from fuzzyseg.io.plain.bandsets import extra_in_name
 from fuzzyseg.io.products import stac
 from fuzzyseg.io.products.declaration import Acquisition
 from fuzzyseg.io.products.files import ProductFile, files_in

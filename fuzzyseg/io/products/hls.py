@@ -13,7 +13,7 @@ from fuzzyseg.io.products.declaration import (
     bands,
 )
 from fuzzyseg.io.products.images import holds_fractions
-from fuzzyseg.io.quality_rules import bits_rule
+from fuzzyseg.io.quality_rules import FMASK
 
 _LAYER = r"(?P<layer>B\d[\dA]|Fmask|[SV][AZ]A)"
 _L30_BANDS = bands(
@@ -45,8 +45,7 @@ def _hls(sensor: str, its_bands: tuple[ProductBand, ...]) -> Product:
         its_bands,
         _calibration,
         fill=(-9999,),
-        # Cloud, next to cloud, and shadow. Its fill, 255, has every bit set.
-        quality=bits_rule("Fmask", (1, 2, 3)),
+        quality=FMASK,
         stac=rf"\bHLS\.?{sensor}",
     )
 

@@ -18,5 +18,3 @@ PRODUCTS = (
     OTHER_RADAR,
 )
 """A file belongs to the first that recognises it, so the loosest names come last."""
-CLOUD_RULES = {p.quality.layer.lower(): p.quality for p in PRODUCTS if p.quality and not p.is_radar}
-"""By their layers' names, which are distinctive enough to apply outside their products too."""

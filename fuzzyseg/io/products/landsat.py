@@ -17,7 +17,7 @@ from fuzzyseg.io.products.declaration import (
 )
 from fuzzyseg.io.products.images import holds_fractions
 from fuzzyseg.io.products.metadata import damaged, number_after
-from fuzzyseg.io.quality_rules import bits_rule
+from fuzzyseg.io.quality_rules import QA_PIXEL
 
 SURFACE_REFLECTANCE = 2.75e-5, -0.2
 SURFACE_TEMPERATURE = 0.00341802, 149.0
@@ -81,8 +81,7 @@ def _landsat(title: str, sensor: str, level: int, *specifications: str) -> Produ
         (NamePattern(rf"{root}{_LAYER}{EDITED}{IMAGE}"),),
         bands(*specifications, others=_OTHERS),
         _surface if level == 2 else _top_of_atmosphere,
-        # Fill, dilated cloud, cirrus, cloud and shadow.
-        quality=bits_rule("QA_PIXEL", (0, 1, 2, 3, 4)),
+        quality=QA_PIXEL,
         metadata=r"_MTL\.(?:txt|xml|json)",
         main_file=rf"{root}_MTL\.(?:txt|xml|json)$",
         stac=rf"\b{sensor}_{kind}_",

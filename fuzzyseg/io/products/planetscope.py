@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from functools import partial
 
-import numpy as np
-
 from fuzzyseg.io.decode import StoredMosaic
 from fuzzyseg.io.products.declaration import (
     EDITED,
@@ -18,7 +16,7 @@ from fuzzyseg.io.products.declaration import (
 )
 from fuzzyseg.io.products.images import holds_fractions, open_layer_image
 from fuzzyseg.io.products.metadata import read_xml
-from fuzzyseg.io.quality_rules import QualityRule
+from fuzzyseg.io.quality_rules import UDM2
 
 FOUR = "blue", "green", "red", "nir"
 EIGHT = "coastal", "blue", "green_i", "green", "yellow", "red", "rededge1", "nir"
@@ -44,10 +42,6 @@ def _top_of_atmosphere(
         return Calibration("reflectance", float(factors[band.index].text or 0))
     note = "PlanetScope bands without their metadata XML stay in radiance."
     return Calibration("radiance", 0.01, note=note)
-
-
-def _clear_or_snow(stored: np.ndarray) -> np.ndarray:
-    return (stored == 1).any(axis=0)
 
 
 def _has_bands(count: int, layer: str, layers: Mapping[str, LayerFile]) -> bool:
@@ -76,7 +70,7 @@ def _planetscope(names: tuple[str, ...], layer: str) -> Product:
         namings,
         tuple(ProductBand(f"B{at + 1}", name, True, layer, at) for at, name in enumerate(names)),
         _surface if is_surface else _top_of_atmosphere,
-        quality=QualityRule("udm2", (0, 1), _clear_or_snow, "cloud, haze, shadow and fill"),
+        quality=UDM2,
         metadata=r"[^/]*_metadata\w*\.xml",
         is_top_of_atmosphere=not is_surface,
     )

@@ -21,7 +21,7 @@ from fuzzyseg.io.products.declaration import (
 )
 from fuzzyseg.io.products.images import holds_fractions, open_layer_image, some_values
 from fuzzyseg.io.products.metadata import damaged, read_xml
-from fuzzyseg.io.quality_rules import classes_rule, zero_rule
+from fuzzyseg.io.quality_rules import MSK_CLASSI, SCL
 
 BANDS = bands(
     *("B01 coastal", "B02 blue", "B03 green", "B04 red", "B05 rededge1", "B06 rededge2"),
@@ -181,8 +181,7 @@ SENTINEL2_L2A = Product(
     BANDS,
     _calibration,
     fill=(0, 65535),
-    # No data, defective, cloud shadow, cloud of medium and high probability, and cirrus.
-    quality=classes_rule("SCL", (0, 1, 3, 8, 9, 10)),
+    quality=SCL,
     metadata=_METADATA,
     main_file=_MAIN_FILE,
     stac=r"sentinel-?2|\bS2[A-D]_",
@@ -200,7 +199,7 @@ SENTINEL2_L1C = Product(
     BANDS,
     _calibration,
     fill=(0, 65535),
-    quality=zero_rule("MSK_CLASSI", (0, 1), "cloud and cirrus (it marks no shadow)"),
+    quality=MSK_CLASSI,
     cloud_polygons=_CLOUD_POLYGONS,
     metadata=rf"{_METADATA}|GRANULE/[^/]+/QI_DATA/{_CLOUD_POLYGONS}",
     main_file=_MAIN_FILE,

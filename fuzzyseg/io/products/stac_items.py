@@ -24,10 +24,10 @@ from fuzzyseg.io.products.declaration import (
 )
 from fuzzyseg.io.products.files import ProductFile
 from fuzzyseg.io.products.images import open_layer_image
-from fuzzyseg.io.products.known import CLOUD_RULES, PRODUCTS
+from fuzzyseg.io.products.known import PRODUCTS
 from fuzzyseg.io.products.recognise import match, recognise
 from fuzzyseg.io.products.sentinel1 import OTHER_RADAR
-from fuzzyseg.io.quality_rules import QualityRule
+from fuzzyseg.io.quality_rules import CLOUD_RULES, QualityRule
 from fuzzyseg.params.input import Bounds, InputParams
 
 StacDocument = dict[str, Any]

@@ -14,10 +14,10 @@ from fuzzyseg.io.chunked import previewing
 from fuzzyseg.io.decode import StoredMosaic
 from fuzzyseg.io.locations import file_name
 from fuzzyseg.io.mosaic.gains import WithGains
-from fuzzyseg.io.mosaic.overlaps import BrightnessStep, measure_step
 from fuzzyseg.io.mosaic.placement import may_overlap, on_one_grid
 from fuzzyseg.io.mosaic.views import files_of
 from fuzzyseg.io.optical import NOT_LIGHT
+from fuzzyseg.io.plain.overlaps import BrightnessStep, measure_step
 from fuzzyseg.mosaic import Mosaic
 
 Pair = tuple[int, int]

@@ -14,11 +14,11 @@ from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io.dates import DAY_FORMS, date_in
 from fuzzyseg.io.decode import Band, StoredMosaic
 from fuzzyseg.io.locations import file_name
-from fuzzyseg.io.mosaic.cloud_codes import CLOUD_MASK, cloud_mask_rule
 from fuzzyseg.io.mosaic.placement import footprint
 from fuzzyseg.io.mosaic.views import Flagged
 from fuzzyseg.io.mosaic.warp import on_grid
-from fuzzyseg.io.quality_rules import QualityRule, bits_rule
+from fuzzyseg.io.plain.cloud_codes import CLOUD_MASK, cloud_mask_rule
+from fuzzyseg.io.quality_rules import CLOUD_RULES, QualityRule, bits_rule
 from fuzzyseg.mosaic import Block, Mosaic
 from fuzzyseg.params.input import InputParams
 
@@ -144,8 +144,6 @@ def _is_layer_of(mask: StoredMosaic, rule: QualityRule, grid: Grid) -> bool:
 
 
 def _rule_named(title: str) -> QualityRule | None:
-    from fuzzyseg.io.products.known import CLOUD_RULES
-
     for name, rule in (CLOUD_RULES | {"qa60": QA60, "cloud[ _-]?mask|clm": CLOUD_MASK}).items():
         if re.search(rf"(?<![a-z0-9])(?:{name})(?![a-z0-9])", title, re.IGNORECASE):
             return (

@@ -13,8 +13,8 @@ from fuzzyseg.geometry.box import Box
 from fuzzyseg.io.chunked import single_pass
 from fuzzyseg.io.decode import plain_bands
 from fuzzyseg.io.mosaic.date_median import DateMedian
-from fuzzyseg.io.mosaic.quality import Screened
 from fuzzyseg.io.mosaic.views import View
+from fuzzyseg.io.plain.quality import Screened
 from fuzzyseg.io.readers.arrays import Computed, LazyMosaic, reading_from
 from fuzzyseg.mosaic import Block, Mosaic
 

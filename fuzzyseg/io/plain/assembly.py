@@ -13,20 +13,21 @@ from fuzzyseg.io.decode import StoredMosaic
 from fuzzyseg.io.fill import without_fill
 from fuzzyseg.io.listing import natural_order
 from fuzzyseg.io.locations import describe, file_name
-from fuzzyseg.io.mosaic.balance import balance
-from fuzzyseg.io.mosaic.bandsets import (
+from fuzzyseg.io.mosaic.composite import composite
+from fuzzyseg.io.mosaic.placement import lay_out, pixel_size
+from fuzzyseg.io.mosaic.scales import check_scales
+from fuzzyseg.io.mosaic.selection import select_bands
+from fuzzyseg.io.mosaic.views import Patchwork, Stacked, View
+from fuzzyseg.io.plain.balance import balance
+from fuzzyseg.io.plain.bandsets import (
     SPECTRUM,
     band_in_name,
     differing_parts,
     extra_in_name,
     stack,
 )
-from fuzzyseg.io.mosaic.composite import composite
-from fuzzyseg.io.mosaic.dated import split_by_date
-from fuzzyseg.io.mosaic.matching import check_scales, select_bands
-from fuzzyseg.io.mosaic.placement import lay_out, pixel_size
-from fuzzyseg.io.mosaic.quality import is_cloud_mask, screened, screened_by_file
-from fuzzyseg.io.mosaic.views import Patchwork, Stacked, View
+from fuzzyseg.io.plain.dated import split_by_date
+from fuzzyseg.io.plain.quality import is_cloud_mask, screened, screened_by_file
 from fuzzyseg.io.readers.variables import Layers
 from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.params.input import InputParams

@@ -10,9 +10,9 @@ from fuzzyseg.io.bands import SPECTRUM
 from fuzzyseg.io.decode import StoredMosaic
 from fuzzyseg.io.locations import file_name
 from fuzzyseg.io.mosaic.placement import pixel_size
-from fuzzyseg.io.mosaic.quality import screened
 from fuzzyseg.io.mosaic.views import Stacked
 from fuzzyseg.io.mosaic.warp import on_grid
+from fuzzyseg.io.plain.quality import screened
 from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.params.input import InputParams
 
