@@ -1,6 +1,6 @@
 """Made-up scenes whose true classes are known.
 
-`python -m fuzzyseg.synthetic FOLDER` writes those of the tutorial.
+`python -m fuzzyseg.synthetic FOLDER` writes some to try the manual's commands on.
 """
 
 from itertools import product
@@ -21,6 +21,8 @@ SPECTRA = {
 WATER, FOREST, CROPS, TOWN, SOIL = range(1, 6)
 BACKSCATTER = (0, 0.005, 0.16, 0.1, 0.5, 0.06)
 """Radar power by class number."""
+CRS = "EPSG:32633"
+TRANSFORM = rasterio.Affine(10, 0, 500_000, 0, -10, 5_300_000)
 
 
 def landscape(side: int, rng: np.random.Generator) -> np.ndarray:
@@ -61,7 +63,7 @@ def write_sample(
 
 
 def write_examples(folder: Path, side: int = 512) -> None:
-    """Cloudy downloads, the same ground in four files, a flood, a photograph and a head scan."""
+    """Cloudy downloads and their districts, four tiles, a flood, a photograph and a head scan."""
     import nibabel
     from PIL import Image
     from scipy.ndimage import binary_dilation
@@ -72,6 +74,7 @@ def write_examples(folder: Path, side: int = 512) -> None:
     classes = landscape(side, rng)
     _write(folder / "truth.tif", classes[None], ("class",))
     write_downloads(folder / "downloads", classes)
+    _write_districts(folder / "districts.gpkg", side)
     scene, half = observe(classes, 400, rng), side // 2
     for top, left in product((0, half), repeat=2):
         tile = scene[:, top : top + half, left : left + half]
@@ -89,6 +92,17 @@ def write_examples(folder: Path, side: int = 512) -> None:
     nibabel.save(scan, folder / "brain.nii.gz")
 
 
+def _write_districts(path: Path, side: int) -> None:
+    import pyogrio
+    import shapely
+
+    corners = [(0, 0), (side, 0), (side, 0.5 * side), (0, 0.7 * side)]
+    north = shapely.Polygon([TRANSFORM @ corner for corner in corners])
+    south = shapely.box(*TRANSFORM @ (0, side), *TRANSFORM @ (side, 0)) - north
+    outlines, names = shapely.to_wkb([north, south]), np.array(["North", "South"], object)
+    pyogrio.raw.write(path, outlines, [names], ["name"], geometry_type="Polygon", crs=CRS)
+
+
 def _brain(side: int, rng: np.random.Generator) -> np.ndarray:
     """Folded shells of white matter, grey matter and fluid, under a 40% bias field."""
     x, y, z = np.mgrid[(slice(-1, 1, side * 1j),) * 3]
@@ -104,8 +118,7 @@ def _write(
 ) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     bands, height, width = values.shape
-    transform = rasterio.Affine(10, 0, 500_000 + 10 * left, 0, -10, 5_300_000 - 10 * top)
-    place = {"crs": "EPSG:32633", "transform": transform}
+    place = {"crs": CRS, "transform": TRANSFORM @ rasterio.Affine.translation(left, top)}
     layout = {"dtype": values.dtype, "nodata": 0, "tiled": True, "compress": "deflate"}
     with rasterio.open(path, "w", "GTiff", width, height, bands, **place, **layout) as file:
         file.descriptions = names
