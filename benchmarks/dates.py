@@ -20,7 +20,6 @@ from fuzzyseg.commands.reprocess import ReprocessRequest, reprocess
 from fuzzyseg.params import Params
 from fuzzyseg.temporary import temporary_folder
 
-PAGE = Path(__file__).parents[1] / "docs" / "matching.md"
 PAIRS = ("taizhou", "oscd_hongkong")
 SCENES = (
     "sentinel2_amazon",
@@ -102,5 +101,5 @@ if __name__ == "__main__":
     root, modes = parser.parse_args().folder, ("auto", "never")
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-    publish("pairs", [pair_row(root / name, mode) for name in PAIRS for mode in modes], PAGE)
-    publish("haze", [scene_row(root / name, mode) for name in SCENES for mode in modes], PAGE)
+    publish("pairs", [pair_row(root / name, mode) for name in PAIRS for mode in modes])
+    publish("haze", [scene_row(root / name, mode) for name in SCENES for mode in modes])

@@ -1,6 +1,6 @@
 """Time the GPU beside the same machine's cores: `python -m benchmarks.gpu [sweep arrays files]`.
 
-It prints the Markdown tables of docs/gpu.md. Every time is taken after a first run, which
+It prints the Markdown tables of docs/benchmarks.md. Every time is taken after a first run, which
 compiles the kernels.
 """
 
