@@ -7,9 +7,9 @@ from functools import partial
 
 import numpy as np
 
-from fuzzyseg.evaluate.categorical import CodedRaster, reading_tiles
 from fuzzyseg.execute.executor import Executor
 from fuzzyseg.geometry.box import Box
+from fuzzyseg.io.coded_raster import CodedRaster, reading_tiles
 
 HIGHEST_CODE = 99
 """Classes are numbered up to this. Higher values may be greys, among which 255 is one more."""

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from fuzzyseg.errors import InputError
-from fuzzyseg.evaluate.categorical import CodedRaster, reading_tiles
 from fuzzyseg.evaluate.named import own_classes
 from fuzzyseg.evaluate.scoring import score
 from fuzzyseg.evaluate.truth import open_truth
@@ -16,6 +15,7 @@ from fuzzyseg.execute.executor import Executor
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io import open_codes
+from fuzzyseg.io.coded_raster import CodedRaster, reading_tiles
 from fuzzyseg.model import FittedModel
 from fuzzyseg.params.evaluate import EvaluateParams
 from fuzzyseg.store.layers import ClassMap

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from fuzzyseg.evaluate.categorical import reading_tiles
 from fuzzyseg.execute.executor import Executor
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.georeference import between
 from fuzzyseg.geometry.grid import Grid
+from fuzzyseg.io.coded_raster import reading_tiles
 from fuzzyseg.io.mosaic.placement import footprint
 from fuzzyseg.io.mosaic.views import Cropped, Downsampled, Flagged, Masked, View, flagged_parts
 from fuzzyseg.mosaic import Block, Mosaic

@@ -12,12 +12,12 @@ import numpy as np
 from fuzzyseg.errors import InputError
 from fuzzyseg.evaluate.adjusted import Strata
 from fuzzyseg.evaluate.background import undeclared_blanks
-from fuzzyseg.evaluate.categorical import CodedRaster
-from fuzzyseg.evaluate.fields import read_classes
 from fuzzyseg.execute.executor import Executor
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io import is_vector, open_codes
+from fuzzyseg.io.class_fields import read_classes
+from fuzzyseg.io.coded_raster import CodedRaster
 from fuzzyseg.io.locations import file_name
 from fuzzyseg.params.evaluate import EvaluateParams
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from fuzzyseg.errors import InputError
-from fuzzyseg.evaluate.fields import as_number
+from fuzzyseg.io.class_fields import as_number, numbers_first
 from fuzzyseg.legend import name_key
 from fuzzyseg.naming import Naming
 from fuzzyseg.params.clustering import MAX_CLASSES
@@ -54,7 +54,7 @@ class Examples:
             spellings.setdefault(name_key(name), name)
         # One file may give by number alone the class that another also names.
         aliases = {str(number): key for key, number in numbers.items()}
-        keys = sorted(spellings.keys() - aliases.keys(), key=_numbers_first)
+        keys = sorted(spellings.keys() - aliases.keys(), key=numbers_first)
         if len(keys) > MAX_CLASSES:
             raise InputError(
                 f"The examples have {len(keys)} classes, and {MAX_CLASSES} are allowed."
@@ -156,8 +156,3 @@ class Examples:
                 "more. Add examples of another class. If all the ground outside these is one, add "
                 "--set evaluate.background=true."
             )
-
-
-def _numbers_first(key: str) -> tuple[bool, float, str]:
-    number = as_number(key)
-    return number is None, number or 0, key

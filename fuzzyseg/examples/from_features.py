@@ -8,8 +8,6 @@ import numpy as np
 import shapely
 
 from fuzzyseg.errors import InputError
-from fuzzyseg.evaluate.categorical import reading_tiles
-from fuzzyseg.evaluate.fields import CLASS_FIELD, as_number, field_key, is_blank, read_classes
 from fuzzyseg.examples.drawing import (
     BACKGROUND,
     REGION_SIDE,
@@ -22,6 +20,8 @@ from fuzzyseg.examples.drawing import (
 from fuzzyseg.examples.examples import EXAMPLE_PIXEL, Examples
 from fuzzyseg.execute.executor import Executor
 from fuzzyseg.geometry.box import Box
+from fuzzyseg.io.class_fields import CLASS_FIELD, as_number, field_key, is_blank, read_classes
+from fuzzyseg.io.coded_raster import reading_tiles
 from fuzzyseg.io.vectors import VectorLayer
 from fuzzyseg.legend import name_key
 from fuzzyseg.params.evaluate import EvaluateParams

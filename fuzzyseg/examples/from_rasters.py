@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from fuzzyseg.errors import InputError
-from fuzzyseg.evaluate.categorical import CodedRaster, reading_tiles
 from fuzzyseg.examples.drawing import BACKGROUND, REGION_SIDE, Drawn, draw_from, gather, quota_for
 from fuzzyseg.examples.examples import EXAMPLE_PIXEL, Examples
 from fuzzyseg.execute.executor import Executor
@@ -17,6 +16,7 @@ from fuzzyseg.geometry.georeference import between
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io import as_mosaic, open_codes
 from fuzzyseg.io.categorical import aligned
+from fuzzyseg.io.coded_raster import CodedRaster, reading_tiles
 from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.params.evaluate import EvaluateParams
 from fuzzyseg.params.input import InputParams

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from fuzzyseg.errors import InputError
-from fuzzyseg.evaluate.fields import NEVER_CLASSES, field_key
+from fuzzyseg.io.class_fields import NEVER_CLASSES, field_key
 
 NAME_LIKE = re.compile(
     r".*name.*|(.*_)?(nm|nom[a-z]*|naam|navn|naziv|nazwa)(_.*)?|zone.*|label|title|adm\d_[a-z]{2}"

@@ -121,6 +121,7 @@ def test_an_unchanged_file_is_hashed_once(scene, tmp_path, monkeypatch):
         ("params/clustering.py", "The clustering method.", "How to cluster.", False, False),
         ("methods/hmrf.py", "\nclass ", "\n# A new comment.\nclass ", False, False),
         ("export/cog.py", "\ndef ", "\nx = 1\ndef ", False, True),
+        ("io/class_fields.py", "\ndef ", "\nx = 1\ndef ", True, True),
         ("methods/hmrf.py", "\nclass ", "\nx = 1\nclass ", True, True),
     ],
 )

@@ -7,7 +7,8 @@ import numpy as np
 
 from fuzzyseg.commands.label.formats.base import Cells
 from fuzzyseg.errors import InputError
-from fuzzyseg.evaluate.fields import (
+from fuzzyseg.examples.from_features import classes_in
+from fuzzyseg.io.class_fields import (
     CLASS_FIELD,
     as_number,
     candidate_fields,
@@ -15,7 +16,6 @@ from fuzzyseg.evaluate.fields import (
     is_blank,
     tidy,
 )
-from fuzzyseg.examples.from_features import classes_in
 from fuzzyseg.legend import name_key
 from fuzzyseg.params.evaluate import EvaluateParams
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from fuzzyseg.commands.label.formats.base import replacing
 from fuzzyseg.errors import InputError
-from fuzzyseg.evaluate.fields import is_blank, tidy
 from fuzzyseg.examples.class_file import STORED, PageClass, saved_classes
+from fuzzyseg.io.class_fields import is_blank, tidy
 from fuzzyseg.legend import default_colour, name_key
 from fuzzyseg.params.clustering import MAX_CLASSES
 

@@ -17,9 +17,9 @@ from fuzzyseg.commands.label.live_map import APPROXIMATE
 from fuzzyseg.commands.label.pictures import TILE
 from fuzzyseg.commands.label.session import Fitted, Session
 from fuzzyseg.evaluate.adjusted import area_table
-from fuzzyseg.evaluate.fields import as_number
 from fuzzyseg.examples.class_file import saved_colours
 from fuzzyseg.geometry.grid import Grid
+from fuzzyseg.io.class_fields import as_number
 from fuzzyseg.legend import name_key
 from fuzzyseg.redaction import redact
 

@@ -25,9 +25,9 @@ from fuzzyseg.commands.label.formats import FORMATS, Changes, Document
 from fuzzyseg.commands.label.formats.base import Cells, draft_prefix
 from fuzzyseg.errors import InputError
 from fuzzyseg.evaluate.adjusted import Strata
-from fuzzyseg.evaluate.fields import field_key
 from fuzzyseg.geometry.box import Triple
 from fuzzyseg.geometry.grid import Grid
+from fuzzyseg.io.class_fields import field_key
 from fuzzyseg.io.listing import conditions_in, split_layer
 from fuzzyseg.io.locations import is_url, reading
 from fuzzyseg.params.evaluate import EvaluateParams

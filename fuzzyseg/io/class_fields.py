@@ -63,13 +63,13 @@ def candidate_fields(columns: Iterable[str], field: str | None) -> list[str]:
 def _encode(
     cells: Iterable[object], unlabelled: float | None
 ) -> tuple[np.ndarray, tuple[str, ...]]:
-    """`Forest` and `forest.` are one class, and so are 2 and 2.0. Numbers sort before words."""
+    """`Forest` and `forest.` are one class, and so are 2 and 2.0."""
     texts = [tidy(cell) for cell in cells]
     spellings: dict[str, str] = {}
     for text, _ in Counter(texts).most_common():
         spellings.setdefault(name_key(text), text)
     keys = spellings.keys() - BLANKS - {tidy(unlabelled)}
-    order = sorted(keys, key=lambda key: (as_number(key) is None, as_number(key), key))
+    order = sorted(keys, key=numbers_first)
     code_of = {key: code for code, key in enumerate(order, start=1)}
     codes = np.array([code_of.get(name_key(text), 0) for text in texts], int)
     return codes, tuple(spellings[key] for key in order)
@@ -93,6 +93,12 @@ def as_number(text: str) -> float | None:
     """A class's code. It has no thousands, so a comma is a decimal mark."""
     is_code = re.fullmatch(r"-?\d+([.,]\d+)?([eE][-+]\d+)?", text)
     return parse_number(text, "," if "," in text else ".") if is_code else None
+
+
+def numbers_first(name: str) -> tuple[bool, float, str]:
+    """A sort key for classes: numbers by their value, and then words."""
+    number = as_number(name)
+    return number is None, number or 0, name
 
 
 def _grouping(codes: np.ndarray) -> tuple[int, ...]:
