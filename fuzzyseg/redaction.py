@@ -1,4 +1,4 @@
-"""Keeping passwords and signatures out of every error, log line and record.
+"""Keeping passwords, signatures and private folders out of errors, log lines and records.
 
 `InputError` and the `fuzzyseg` logger pass their text through here, so other code need not.
 """
@@ -6,6 +6,7 @@
 import logging
 import re
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TextIO
 from urllib.parse import parse_qs
@@ -46,13 +47,22 @@ def holds_secret(text: str) -> bool:
     return bool(re.search(rf"://[^/@\s]*:[^@\s]*@|[?&]{_SECRET_KEY}=", text, re.IGNORECASE))
 
 
-def redact_values(value: Any) -> Any:
-    """A copy of nested dictionaries and lists, with every text redacted."""
+def from_working_folder(text: str) -> str:
+    """With its paths made relative, unless they share no folder with the working one."""
+    here = Path.cwd()
+    for steps, folder in enumerate((here, *here.parents)[:-1]):
+        start = r"[/\\]".join(map(re.escape, folder.as_posix().split("/")))
+        text = re.sub(rf"""(?<![^\s'"(]){start}[/\\]""", "../" * steps, text)
+    return text
+
+
+def redact_values(value: Any, then: Callable[[str], str] = str) -> Any:
+    """A copy of nested dictionaries and lists, with every text redacted and `then` changed."""
     if isinstance(value, dict):
-        return {redact_values(key): redact_values(each) for key, each in value.items()}
+        return {redact_values(key, then): redact_values(each, then) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return [redact_values(each) for each in value]
-    return redact(value) if isinstance(value, str | Path) else value
+        return [redact_values(each, then) for each in value]
+    return then(redact(value)) if isinstance(value, str | Path) else value
 
 
 def redact_record(record: logging.LogRecord) -> bool:

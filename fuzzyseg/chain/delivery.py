@@ -135,7 +135,7 @@ def evaluate(
         legend,
         metrics,
         context.timings,
-        context.notes,
+        list(map(inputs.command.for_sharing, context.notes)),
         executor,
         inputs.command,
         to.transitions,

@@ -75,7 +75,7 @@ class Provenance:
             "started": self.started.isoformat(timespec="seconds"),
             "finished": finished.isoformat(timespec="seconds"),
             "seconds": round((finished - self.started).total_seconds(), 3),
-            "working_folder": str(Path.cwd()),
+            **({} if request.command.in_dataset else {"working_folder": str(Path.cwd())}),
             "scene": paths_among(request.image),
             "inputs": [{"path": file, "hash": digest} for file, digest in self._hashes().items()],
             **{
@@ -90,7 +90,7 @@ class Provenance:
             "code_hash": code_hash(),
             "git_commit": _git_commit(),
         }
-        return redact_values(record)
+        return redact_values(record, request.command.for_sharing)
 
     def _hashes(self) -> dict[str, str | None]:
         """A URL's hash is its stamp, which `changed_files` checks."""

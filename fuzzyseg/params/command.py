@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from fuzzyseg.redaction import from_working_folder
+
 PARAMETER_OF = {
     "classes": "segment.classes",
     "method": "segment.method",
@@ -24,3 +26,7 @@ class Command:
     def option_for(self, key: str) -> str | None:
         """The option that gave a parameter. `--set` would contradict it, and be refused."""
         return next((f"--{name}" for name in self.options if PARAMETER_OF.get(name) == key), None)
+
+    def for_sharing(self, text: str) -> str:
+        """A dataset's records go to the whole team, where this machine's folders mean nothing."""
+        return from_working_folder(text) if self.in_dataset else text

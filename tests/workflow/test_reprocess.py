@@ -218,6 +218,26 @@ def test_the_summary_flags_drift_and_gives_areas_by_date(scenes, out, update):
     assert hectares == pytest.approx(pixels / 100, rel=0.01)
 
 
+@pytest.mark.parametrize(("folder", "prefix"), [(".", ""), ("project", "../")])
+def test_no_shared_file_names_this_machines_folders(
+    scenes, out, update, tmp_path, monkeypatch, folder, prefix
+):
+    (tmp_path / folder).mkdir(exist_ok=True)
+    monkeypatch.chdir(tmp_path / folder)
+    update({"output.report": True})
+    add_scene(scenes / "drifted.tif")
+    change_pixels(scenes / "drifted.tif", lambda values: values[::-1])
+    add_scene(scenes / "broken.tif")
+    cut_short(scenes / "broken.tif")
+    update({"output.report": True})
+
+    shared = [path for path in out.rglob("*") if path.is_file() and ".fuzzyseg" not in path.parts]
+    assert not [path for path in shared if tmp_path.name.encode() in path.read_bytes()]
+    record = json.loads((out / "drifted/run.json").read_text())
+    assert record["inputs"][0]["path"] == f"{prefix}{scenes.name}/drifted.tif"
+    assert any(record["inputs"][0]["path"] in note for note in record["notes"])
+
+
 def test_names_stay_text_in_the_summary(scenes, out, update):
     add_scene(scenes / "=1+1<img src=x>.tif")
     update({"output.names": ["<script>alert(1)</script>"]})
