@@ -54,7 +54,7 @@ def show_result(result: EvaluatedMap) -> None:
 
 def show_summary(summary: Summary) -> None:
     """The scenes that need a look come first, then the latest."""
-    rows = sorted(summary.rows, key=lambda row: row.status in ("drifted", "failed"))[::-1]
+    rows = sorted(summary.rows, key=lambda row: row.needs_a_look)[::-1]
     table = [
         {"scene": row.entry, "date": str(row.date or ""), "status": row.status, "why": row.message}
         for row in rows[:MOST_ROWS]

@@ -85,7 +85,7 @@ def _print_summary(summary: "Summary", out: str) -> None:
     rows = [
         [row.entry, str(row.date or ""), row.status, row.message]
         for row in summary.rows
-        if row.name in summary.mapped or row.status in ("drifted", "failed")
+        if row.name in summary.mapped or row.needs_a_look
     ]
     if rows:
         print_table([["scene", "date", "status", ""], *rows], text_columns=4)

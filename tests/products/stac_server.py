@@ -23,7 +23,7 @@ class Api(Handler):
         root, rest = f"http://{self.headers['Host']}/{manner}", rest.strip("/")
         if manner == "paid" and self.headers["x-amz-request-payer"] != "requester":
             return self.send_error(403)
-        if manner in ("files", "paid"):
+        if manner in ("files", "paid", "busy"):
             return super().do_GET()
         if manner == "flaky" and next(requests) % 2 == 0:
             return self.send_error(503)

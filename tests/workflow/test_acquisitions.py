@@ -7,6 +7,7 @@ import pytest
 import rasterio
 from numpy.testing import assert_array_equal
 
+from fuzzyseg.io import remote
 from fuzzyseg.io.decode import StoredMosaic
 from fuzzyseg.io.readers.raster import RasterMosaic
 from tests.io.test_remote import local_only, serving  # noqa: F401
@@ -95,6 +96,55 @@ def test_a_month_is_mapped_again_when_it_gains_a_date(server, publish, update, t
     publish("20230715", ~cloud())
     assert update(*search)[0] == "1 processed, 1 unchanged"
     assert_array_equal(labels_in(tmp_path / "maps/2023-07"), COVER + 1)
+
+
+def red_band_of(server, day):
+    return next(server[0].glob(f"*_33TVK_{day}_*/B04.tif"))
+
+
+@pytest.mark.parametrize("kept", [None, 0.5], ids=["missing", "truncated"])
+def test_a_month_goes_without_a_broken_item_until_it_is_mended(
+    server, publish, update, tmp_path, kept
+):
+    search, july = (f"{server[1]}/api/search", "--group-by", "month"), tmp_path / "maps/2023-07"
+    publish("20230705", cloud())
+    publish("20230715")
+    content = (band := red_band_of(server, "20230715")).read_bytes()
+    band.write_bytes(content[: int(kept * len(content))]) if kept else band.unlink()
+
+    assert update(*search) == ("1 processed, 0 unchanged, 1 partial", [("2023-07-01", "partial")])
+    assert_array_equal(labels_in(july), np.where(cloud(), 0, COVER + 1))
+    assert f"{band.parent.name}/B04.tif" in table_in(july.parent)["2023-07"]["message"]
+    assert f"without {band.parent.name}" in (july / "run.json").read_text()
+    assert update(*search)[0] == "0 processed, 1 unchanged, 1 partial"
+
+    band.write_bytes(content)
+    assert update(*search) == ("1 processed, 0 unchanged", [("2023-07-01", "ok")])
+    assert_array_equal(labels_in(july), COVER + 1)
+
+
+@pytest.mark.parametrize("fault", ["an item of its map is gone", "a new item's server is busy"])
+def test_a_fault_never_costs_a_month_the_map_that_it_has(
+    server, publish, update, tmp_path, monkeypatch, fault
+):
+    monkeypatch.setattr(remote, "PATIENCE", 0)
+    search, july = (f"{server[1]}/api/search", "--group-by", "month"), tmp_path / "maps/2023-07"
+    publish("20230705", cloud())
+    publish("20230715", ~cloud())
+    update(*search)
+    if "gone" in fault:
+        for band in red_band_of(server, "20230715").parent.glob("*.tif"):
+            band.unlink()
+    else:
+        publish("20230725")
+        *items, new = json.loads((listing := server[0] / "items.json").read_text())
+        new["assets"]["red"]["href"] = new["assets"]["red"]["href"].replace("/files/", "/busy/")
+        listing.write_text(json.dumps([*items, new]))
+
+    words = "--out", july.parent, "--classes", 3, "--set", "output.report=false"
+    assert run("reprocess", *search, *words) == 1
+    assert table_in(july.parent)["2023-07"]["status"] == "failed"
+    assert_array_equal(labels_in(july), COVER + 1)
 
 
 def test_a_saved_search_may_be_empty_or_filtered_to_nothing(tmp_path, update):

@@ -106,6 +106,30 @@ class Dataset:
             return [name for name, is_done in zip(waiting, found, strict=True) if not is_done]
 
     def map_scene(self, name: str, run: Callable[[Request], object]) -> None:
+        """A group goes without a broken member, and so is stale again in the next run."""
+        try:
+            self._map_and_record(name, run)
+        except InputError as error:
+            if self._was_mapped_whole(name) or not self._leave_out_broken(name, error):
+                raise
+            if not (self._is_cloudy(name) or self._is_current(name)):
+                self.map_scene(name, run)
+
+    def _was_mapped_whole(self, name: str) -> bool:
+        """Whether a map of all its members is there, which a poorer one must not replace."""
+        record, members = self.records.get(name), self.scenes[name].members
+        return bool(
+            record
+            and record.settings == self.settings
+            and record.members == [member.entry for member in members]
+        )
+
+    def _leave_out_broken(self, name: str, error: Exception | None) -> bool:
+        if rest := error and self.scenes[name].without_broken(error):
+            self.scenes[name] = rest
+        return bool(rest)
+
+    def _map_and_record(self, name: str, run: Callable[[Request], object]) -> None:
         scene, folder = self.scenes[name], self.out / name
         if record := self.records.get(name):
             for damaged in record.damaged(folder, self.hashes):
@@ -207,6 +231,9 @@ class Dataset:
         previous = self.previous or (files.saved() if files.state().get("is_damaged") else None)
         scenes = {name: scene for name, scene in self.scenes.items() if not self._is_cloudy(name)}
         fit = fit_shared_model(list(scenes.values()), request, previous, progress)
+        problems = {name: fit.problems.get(scene.entry) for name, scene in scenes.items()}
+        if [name for name, problem in problems.items() if self._leave_out_broken(name, problem)]:
+            return self._shared_model(settings, progress)
         if fit.model is None:
             for name, scene in scenes.items():
                 problem = fit.problems.get(scene.entry, InputError(NO_EXAMPLE))
@@ -243,29 +270,31 @@ class Dataset:
         return False
 
     def _fail(self, name: str, error: Exception) -> None:
-        problem = (
-            str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        )
-        logger.error("%s failed: %s", self.scenes[name].entry, problem)
-        self.failures[name] = redact(problem).replace(f"{self.scenes[name].root}/", "")
+        self.failures[name] = self.scenes[name].describe(error)
+        logger.error("%s failed: %s", self.scenes[name].entry, self.failures[name])
 
     def _row(self, name: str) -> Row:
         scene, record = self.scenes.get(name), self.records.get(name)
         entry = scene.entry if scene else self.records[name].entry
         taken = record.date if record else (scene and scene.date) or date_in([entry])
+        left_out = scene.left_out if scene else ()
         if name in self.failures:
             return Row(name, entry, taken, "failed", self.failures[name])
         if self.records[name].is_cloudy:
-            return Row(name, entry, taken, "cloudy", "It has no clear pixel.")
+            return Row(
+                name, entry, taken, "cloudy", " ".join(("It has no clear pixel.", *left_out))
+            )
         # A removed scene's classes mean what the others' do only while the settings hold.
         if scene is None and self.records[name].settings != self.settings:
             return Row(name, entry, taken, "removed", "It was mapped with earlier settings.")
         if (metrics := self.records[name].metrics(self.out / name)) is None:
             status: Status = "failed" if scene else "removed"
             return Row(name, entry, taken, status, f"Its {METRICS} is damaged or missing.")
-        return Row.measured(
-            name, entry, taken, metrics, scene is None, self.records[name].footprint
-        )
+        row = Row.measured(name, entry, taken, metrics, scene is None, self.records[name].footprint)
+        if left_out:
+            message = " ".join((*left_out, row.message)).strip()
+            return replace(row, status="partial", message=message)
+        return row
 
 
 @contextmanager

@@ -5,15 +5,15 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from fuzzyseg.errors import InputError, NoItem, NoValidPixel
 from fuzzyseg.io import is_scene
 from fuzzyseg.io.dates import DAY_FORMS, date_in
 from fuzzyseg.io.listing import is_zarr, natural_order
-from fuzzyseg.io.locations import is_url, reading, with_slashes
-from fuzzyseg.io.mosaic.views import flagged_parts
+from fuzzyseg.io.locations import Unreachable, is_url, reading, with_slashes
+from fuzzyseg.io.mosaic.views import View, flagged_parts
 from fuzzyseg.io.open import DEFAULTS, open_mosaic, open_products
 from fuzzyseg.io.products import Acquisition, NoClearPixel, find_acquisitions
 from fuzzyseg.io.products.files import ProductFile
@@ -24,12 +24,15 @@ from fuzzyseg.io.remote import filesystem
 from fuzzyseg.model import FittedModel
 from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.params.input import InputParams
+from fuzzyseg.redaction import redact
 from fuzzyseg.store.hashing import fingerprint, for_each, stamp
 
 # Those that can change the pixels or their place: world files, headers, masks and GDAL's own.
 SIDECAR = re.compile(r"(.+?)\.(aux\.xml|msk|hdr|prj|wld|\w\ww|(?:tif|jpg|png)w)", re.IGNORECASE)
 ARCHIVE_END = re.compile(r"(\.SAFE)?\.(zip|tar|tar\.gz|tgz)$", re.IGNORECASE)
 RESULT_MARKS = (".fuzzyseg", "result.zarr", "dataset.json")
+MOST_LEFT_OUT = 3
+"""Of a group's members. More point to a fault that they share, such as expired credentials."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class Scene:
     members: tuple["Scene", ...] = ()
     """For a day's granules, or the dates of a period. `entry` is then the group's title."""
     is_period: bool = False
+    left_out: tuple[str, ...] = ()
+    """A sentence on each member that this run goes without."""
 
     @property
     def parts(self) -> tuple["Scene", ...]:
@@ -118,7 +123,31 @@ class Scene:
             return bool(self.products(params) or flagged_parts(self.open(params)))
         return isinstance(error, NoClearPixel)
 
+    def without_broken(self, error: Exception) -> "Scene | None":
+        """The rest of a group, if the error blames one member and waiting would not help."""
+        if not isinstance(error, InputError) or isinstance(error, Unreachable):
+            return None
+        blamed = [member for member in self.members if member.is_named_in(str(error))]
+        if len(blamed) != 1 or len(self.members) == 1 or len(self.left_out) == MOST_LEFT_OUT:
+            return None
+        rest = tuple(member for member in self.members if member is not blamed[0])
+        why = f"Mapped without {blamed[0].entry}, until it can be read. {self.describe(error)}"
+        return replace(self, members=rest, left_out=(*self.left_out, why))
+
+    def is_named_in(self, text: str) -> bool:
+        names = (re.escape(redact(each)) for each in self.sources or [self.location])
+        return any(re.search(rf"{name}(?![\w-])", text) for name in names)
+
+    def describe(self, error: Exception) -> str:
+        """For the summary, which is shared, so with paths from the folder of scenes."""
+        text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        return redact(text).replace(f"{self.root}/", "")
+
     def open(self, params: InputParams, model: FittedModel | None = None) -> Mosaic:
+        mosaic = self._open(params, model)
+        return View([mosaic], mosaic.grid, self.left_out) if self.left_out else mosaic
+
+    def _open(self, params: InputParams, model: FittedModel | None) -> Mosaic:
         if any(part.acquisition for part in self.parts):
             return open_products(self.products(params), params, model)
         if self.is_period:

@@ -14,8 +14,8 @@ from fuzzyseg.fitting.drift import DRIFT_SHARE
 from fuzzyseg.geometry.area import SIZE_UNITS
 from fuzzyseg.preprocess.reference import SceneMatch
 
-Status = Literal["ok", "drifted", "cloudy", "failed", "removed"]
-STATUSES: tuple[Status, ...] = ("ok", "drifted", "cloudy", "failed", "removed")
+Status = Literal["ok", "drifted", "partial", "cloudy", "failed", "removed"]
+STATUSES: tuple[Status, ...] = ("ok", "drifted", "partial", "cloudy", "failed", "removed")
 
 
 @dataclass
@@ -59,6 +59,10 @@ class Row:
             message = f"{unusual:.0%} of its pixels are unlike every class of the model."
             return cls(name, entry, date, "drifted", message, *figures)
         return cls(name, entry, date, "ok", f"Matched {match}." if match else "", *figures)
+
+    @property
+    def needs_a_look(self) -> bool:
+        return self.status in ("drifted", "partial", "failed")
 
     def cells(self) -> dict[str, object]:
         about = {"scene": self.name, "source": self.entry, "date": self.date, "status": self.status}
@@ -111,7 +115,7 @@ class Summary:
 
     def headline(self) -> str:
         counts = self.counts
-        unchanged = counts["ok"] + counts["drifted"] - len(self.mapped)
+        unchanged = counts["ok"] + counts["drifted"] + counts["partial"] - len(self.mapped)
         others = "".join(f", {counts[each]} {each}" for each in STATUSES[1:] if counts[each])
         others += ", no scene found" * self.found_nothing
         return f"{len(self.mapped)} processed, {unchanged} unchanged{others}"
@@ -123,8 +127,9 @@ class Summary:
 
     def totals(self) -> dict[str, object]:
         """The few figures that DVC compares between versions."""
-        # Only satellite products can be cloudy, so other datasets do not list that status.
-        counts = {s: self.counts[s] for s in STATUSES if self.counts[s] or s != "cloudy"}
+        # Many datasets can never have these two statuses, so they are listed only when met.
+        listed = (s for s in STATUSES if self.counts[s] or s not in ("partial", "cloudy"))
+        counts = {status: self.counts[status] for status in listed}
         totals: dict[str, object] = {"scenes": counts, self.unit: self._areas(self.rows)}
         # The sum over several dates counts the same ground several times.
         if dates := {row.date for row in self.rows if row.date and row.classes}:
