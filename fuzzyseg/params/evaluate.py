@@ -16,8 +16,8 @@ class EvaluateParams(Section):
     unlabelled: float | None = None
     """A value in truth or examples that means "not labelled", besides a raster's nodata."""
     matching: Literal["auto", "one-to-one", "many-to-one"] = "auto"
-    """How the map's classes are paired with the truth's. `auto` is many-to-one only when the map
-    has more classes."""
+    """How the map's classes are paired with the truth's. `auto` goes by name where they share two
+    names, and else is many-to-one only when the map has more classes."""
     boundaries: bool = True
     """Measure Hausdorff distances and the false-edge rate, which take most of the time."""
 

@@ -92,6 +92,23 @@ def test_evaluate_matches_by_name_as_the_run_does(site):
     assert scores["accuracy"] == site.metrics()["accuracy"] == 0.5
 
 
+def test_clusters_with_the_wrong_names_are_wrong(site):
+    truth = site.table("truth.csv", site.points())
+    assert site.run("--classes", 3, "--truth", truth) == 0
+    first, second, third = site.metrics()["matches"].values()
+    paired = site.metrics()["accuracy"]
+
+    def accuracy(*names):
+        naming = f"output.names={','.join(names)}"
+        assert site.run("--classes", 3, "--truth", truth, "--set", naming) == 0
+        scores = evaluate_files(site.folder / "map/labels.tif", truth)
+        assert scores["accuracy"] == site.metrics()["accuracy"]
+        return scores["accuracy"]
+
+    assert accuracy(first, second, third) == accuracy("a", "b", "c") == paired
+    assert accuracy(second, third, first) <= 1 - paired
+
+
 def test_a_class_of_one_pixel_does_not_rule_out_intervals():
     columns = {"stratum": [1, 1, 1, 2], "strata": [2] * 4, "pixels": [9000, 9000, 9000, 1]}
     strata = Strata.of(columns, np.ones(4, bool), "points.csv")
