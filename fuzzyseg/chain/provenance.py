@@ -1,6 +1,5 @@
 """What a result was made from, for `run.json`."""
 
-import os
 import platform
 import subprocess
 from contextlib import suppress
@@ -13,12 +12,11 @@ from pathlib import Path
 from threading import Lock, Thread
 from typing import Any
 
+from fuzzyseg.chain.named_files import resolved, with_companions
 from fuzzyseg.chain.request import Request
-from fuzzyseg.examples.class_file import class_file_of
 from fuzzyseg.examples.reading import paths_among
 from fuzzyseg.execute.executor import Executor, no_progress
 from fuzzyseg.io import redact
-from fuzzyseg.io.listing import split_layer
 from fuzzyseg.io.locations import is_url
 from fuzzyseg.io.mosaic.ahead import watched_tags
 from fuzzyseg.mosaic import Mosaic
@@ -27,7 +25,6 @@ from fuzzyseg.store.freshness import code_hash
 from fuzzyseg.store.hashing import ContentHashes, for_each, is_large, stamp, tag_stamp
 
 PACKAGES = ("fuzzyseg", "numpy", "numba", "dask", "rasterio", "tifffile", "imagecodecs")
-SHAPEFILE_PARTS = (".dbf", ".prj")
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,7 @@ class Provenance:
 
     @classmethod
     def begin(cls, request: Request, mosaic: Mosaic, cache: ContentHashes) -> "Provenance":
-        scene = [_absolute(source) for source in mosaic.sources]
+        scene = [resolved(source) for source in mosaic.sources]
         given = request.truth, request.params.postprocess.corrections, request.zones
         paths = [path for each in (*given, request.examples) for path in paths_among(each)]
         others = [file for path in paths for file in with_companions(path)]
@@ -79,11 +76,11 @@ class Provenance:
             "scene": paths_among(request.image),
             "inputs": [{"path": file, "hash": digest} for file, digest in self._hashes().items()],
             **{
-                role: {"path": _absolute(path), "hash": self.cache.of(_absolute(path))}
+                role: {"path": resolved(path), "hash": self.cache.of(resolved(path))}
                 for role, path in given.items()
                 if path
             },
-            **({"examples": list(map(_absolute, examples))} if examples else {}),
+            **({"examples": list(map(resolved, examples))} if examples else {}),
             "params": request.params.model_dump(mode="json"),
             "resources": request.resources.model_dump(mode="json"),
             "versions": versions(),
@@ -113,25 +110,9 @@ class Provenance:
             self._hashes()
 
 
-def with_companions(path: str | Path | None) -> list[str]:
-    """A file and its companions: a shapefile's attributes and CRS, and the page's colours."""
-    if not path:
-        return []
-    main = _absolute(split_layer(str(path))[0])
-    parts = SHAPEFILE_PARTS if main.lower().endswith(".shp") else ()
-    companions = (Path(main).with_suffix(suffix) for suffix in parts)
-    found = filter(os.path.exists, (*companions, class_file_of(str(path))))
-    return [main, *map(str, found)]
-
-
 @cache
 def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
-
-
-def _absolute(location: str | Path) -> str:
-    is_address = is_url(str(location)) or str(location).startswith("/vsi")
-    return str(location) if is_address else str(Path(location).resolve())
 
 
 def _git_commit() -> str | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fuzzyseg.chain.provenance import with_companions
+from fuzzyseg.chain.named_files import with_companions
 from fuzzyseg.commands.project.params_file import with_values
 from fuzzyseg.commands.project.stock import DVC_CONFIG, PARAMS
 from fuzzyseg.errors import InputError

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from fuzzyseg.chain.provenance import with_companions
+from fuzzyseg.chain.named_files import with_companions
 from fuzzyseg.commands.reprocess.records import SceneRecord
 from fuzzyseg.commands.reprocess.scenes import Scene
 from fuzzyseg.io.locations import with_slashes
