@@ -2,8 +2,10 @@
 
 import csv
 import json
+import shlex
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pytest
 
@@ -148,3 +150,18 @@ def test_a_map_of_change_is_not_checked_on_its_earlier_date(site, capsys):
     assert site.command("change", *dates, "--classes", 3, "--out", site.folder / "map") == 0
     assert site.command("check", site.folder / "map") == 2
     assert "Give the imagery" in capsys.readouterr().err
+
+
+def test_the_page_of_a_scans_sample_shows_a_command_that_works(site, serve):
+    values = np.random.default_rng(0).normal(size=(24, 24, 8)) + 9 * (np.arange(8) > 3)
+    nibabel.save(nibabel.Nifti1Image(values.astype("f4"), np.eye(4)), "scan.nii")
+    settings = "--set", "output.points=4", "--set", "output.report=false"
+    assert site.command("run", "scan.nii", "--classes", 2, "--out", "map", *settings) == 0
+
+    client = serve("map/points.csv", scene="scan.nii")
+    for name in "ab":
+        client.do("add-class", name=name)
+    for point in client.get("examples").json()["points"]:
+        client.do("mark", pixel=point["pixel"], key=point["key"], name="ab"[point["pixel"][0] > 3])
+
+    assert site.command(*shlex.split(client.get("map").json()["command"])[1:]) == 0

@@ -18,9 +18,11 @@ from fuzzyseg.commands.label.pictures import TILE
 from fuzzyseg.commands.label.session import Fitted, Session
 from fuzzyseg.evaluate.adjusted import area_table
 from fuzzyseg.examples.class_file import saved_colours
+from fuzzyseg.export import file_names
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io.class_fields import as_number
 from fuzzyseg.legend import name_key
+from fuzzyseg.params.output import OutputParams
 from fuzzyseg.redaction import redact
 
 OUTLINE_TOLERANCE = 0.25
@@ -74,7 +76,8 @@ def describe_map(fitted: Fitted, session: Session, arguments: Sequence[str]) -> 
     told: dict[str, Any] = {"revision": fitted.snapshot.revision, "problem": fitted.problem}
     if session.editor.is_accuracy_sample:
         sample = Path(session.editor.file.location)
-        words = ["evaluate", str(sample.with_name("labels.tif")), str(sample)]
+        labels = sample.with_name(file_names(session.grid, OutputParams())[0])
+        words = ["evaluate", str(labels), str(sample)]
         if fitted.areas:
             told["areas"] = area_table(fitted.areas)
         return told | {"command": _command(words)}
