@@ -9,6 +9,7 @@ import pytest
 import tifffile
 from numpy.testing import assert_array_equal
 
+from fuzzyseg.commands.reprocess.scenes import find_scenes
 from fuzzyseg.errors import InputError
 from fuzzyseg.io import open_mosaic
 
@@ -39,6 +40,7 @@ def test_an_unpacked_copy_counts_once(write, scene, tmp_path):
     packed(write("a.tif", scene[0]))
     path = write("a.tif", scene[0])
     assert open_mosaic([tmp_path]).sources == (str(path),)
+    assert [each.entry for each in find_scenes(tmp_path, "maps", ())] == ["a.tif"]
 
 
 def test_a_grid_keeps_the_crs_beside_it(write, scene, pixels):

@@ -193,6 +193,7 @@ def _in_folder(folder: str | Path, out: str, left_out: Collection[str]) -> list[
         if entry.startswith(".") or location in left_out or f"{out}/".startswith(f"{location}/"):
             continue
         is_copy = ProductFile(location).is_archive and ARCHIVE_END.sub("", entry) in unpacked
+        is_copy |= entry.endswith(".gz") and entry.removesuffix(".gz") in entries
         if is_copy or (not entries[entry] and ProductFile(location).path.startswith(belonging)):
             continue
         if _is_input(location, entries[entry]):
