@@ -47,7 +47,7 @@ class Destination:
     workspace: Workspace
     provenance: Provenance
     transitions: "Transitions | None" = None
-    """What `change` has found of the dates' classes. Its files are in the workspace already."""
+    """For `change` with classes: what changed into what. Its files are in the workspace already."""
 
 
 def output_names(inputs: Inputs) -> list[str]:

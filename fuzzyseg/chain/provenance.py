@@ -16,11 +16,10 @@ from fuzzyseg.chain.named_files import resolved, with_companions
 from fuzzyseg.chain.request import Request
 from fuzzyseg.examples.reading import paths_among
 from fuzzyseg.execute.executor import Executor, no_progress
-from fuzzyseg.io import redact
 from fuzzyseg.io.locations import is_url
 from fuzzyseg.io.mosaic.ahead import watched_tags
 from fuzzyseg.mosaic import Mosaic
-from fuzzyseg.redaction import redact_values
+from fuzzyseg.redaction import redact, redact_values
 from fuzzyseg.store.freshness import code_hash
 from fuzzyseg.store.hashing import ContentHashes, for_each, is_large, stamp, tag_stamp
 

@@ -23,6 +23,11 @@ class Tiles:
         z, y, x = (min(side, size) for size in shape)
         return cls(shape, (z, y, x))
 
+    @classmethod
+    def for_reading(cls, shape: Triple) -> "Tiles":
+        """Of a million or two pixels each, for a pass that only looks at them."""
+        return cls.cubes(shape, 128 if shape[0] > 1 else 1024)
+
     @property
     def counts(self) -> Triple:
         z, y, x = (-(-size // side) for size, side in zip(self.shape, self.tile, strict=True))

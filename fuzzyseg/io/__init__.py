@@ -2,7 +2,6 @@
 
 from fuzzyseg.io.categorical import open_codes
 from fuzzyseg.io.listing import is_scene, is_vector, list_scenes
-from fuzzyseg.io.locations import redact
 from fuzzyseg.io.open import as_mosaic, open_mosaic
 from fuzzyseg.io.readers.objects import like_input
 
@@ -14,5 +13,4 @@ __all__ = [
     "list_scenes",
     "open_codes",
     "open_mosaic",
-    "redact",
 ]

@@ -14,7 +14,7 @@ from fuzzyseg.params.clustering import MAX_CLASSES
 
 
 def reading_tiles(mosaic: Mosaic) -> Tiles:
-    tiles = Tiles.cubes(mosaic.grid.shape, 128 if mosaic.grid.is_volume else 1024)
+    tiles = Tiles.for_reading(mosaic.grid.shape)
     return replace(tiles, footprints=mosaic.footprints)
 
 

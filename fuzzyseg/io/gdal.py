@@ -24,9 +24,10 @@ from rasterio.io import DatasetReader
 from rasterio.session import DummySession
 
 from fuzzyseg.io.lease import RELEASERS, Lease
-from fuzzyseg.io.locations import is_url, redact
+from fuzzyseg.io.locations import is_url
 from fuzzyseg.io.quiet import ignoring_warnings
 from fuzzyseg.io.remote import is_gzipped, local_copy, s3_endpoint
+from fuzzyseg.redaction import redact
 
 IDLE_HANDLES = 16
 BLOCK_BYTES = 8 << 20

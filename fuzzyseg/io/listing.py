@@ -9,8 +9,9 @@ from pathlib import Path
 
 from fuzzyseg.errors import InputError
 from fuzzyseg.io.diagnosis import GZIPPED_SUFFIXES, true_cause
-from fuzzyseg.io.locations import file_name, is_url, reading, redact
+from fuzzyseg.io.locations import file_name, is_url, reading
 from fuzzyseg.io.remote import filesystem
+from fuzzyseg.redaction import redact
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 NETCDF_SUFFIXES = (".nc", ".nc4", ".cdf")

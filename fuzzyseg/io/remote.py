@@ -19,8 +19,8 @@ from typing import Any, TypeVar
 from fuzzyseg.errors import import_extra
 from fuzzyseg.io.diagnosis import GZIPPED_SUFFIXES
 from fuzzyseg.io.lease import Lease
-from fuzzyseg.io.locations import LostConnection, file_name, is_passing, is_url, redact
-from fuzzyseg.redaction import redact_record
+from fuzzyseg.io.locations import LostConnection, file_name, is_passing, is_url
+from fuzzyseg.redaction import redact, redact_record
 from fuzzyseg.temporary import temporary_folder
 
 Item = TypeVar("Item")

@@ -12,10 +12,11 @@ import shapely
 from fuzzyseg.errors import InputError
 from fuzzyseg.io.lease import Lease
 from fuzzyseg.io.listing import TABLE_SUFFIXES, conditions_in, split_layer
-from fuzzyseg.io.locations import absolute, file_name, for_pyogrio, reading, redact
+from fuzzyseg.io.locations import absolute, file_name, for_pyogrio, reading
 from fuzzyseg.io.points import Features, read_points
 from fuzzyseg.io.quiet import ignoring_warnings
 from fuzzyseg.io.remote import local_copy
+from fuzzyseg.redaction import redact
 
 SUBSET = "subset="
 """QGIS writes a layer's filter as `file.gpkg|subset=SQL`."""

@@ -22,9 +22,10 @@ from fuzzyseg.io.decode import Band
 from fuzzyseg.io.gdal import environment
 from fuzzyseg.io.lease import Lease
 from fuzzyseg.io.listing import split_layer
-from fuzzyseg.io.locations import absolute, is_url, reading, redact
+from fuzzyseg.io.locations import absolute, is_url, reading
 from fuzzyseg.io.points import Features
 from fuzzyseg.io.vector_files import read_vector_file
+from fuzzyseg.redaction import redact
 
 SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 MOST_BOXES = 1000

@@ -21,7 +21,7 @@ MANY_CLASSES = 40
 @dataclass(frozen=True)
 class ClassesSection:
     chips: list[list[Panel]]
-    """For each class, like `spectra` and `colours`."""
+    """This, `spectra` and `colours` have an entry for each class."""
     spectra: list[Markup]
     """Empty for one band."""
     all_spectra: Markup
@@ -64,7 +64,7 @@ def _value_range(series: Sequence[Series]) -> tuple[float, float]:
 
 def _chips(sources: Sequence[Panel], classes: int, side: int) -> list[list[Panel]]:
     """For each class, a few small squares that are rich in it, from all over the sources."""
-    squares = [(source, box) for source in sources for box in _squares(source, side)]
+    squares = [(source, box) for source in sources for box in _covering_squares(source, side)]
     counts = np.array(
         [np.bincount(source.labels[box].ravel(), minlength=classes + 1) for source, box in squares]
     )
@@ -79,7 +79,7 @@ def _chips(sources: Sequence[Panel], classes: int, side: int) -> list[list[Panel
     return chips
 
 
-def _squares(panel: Panel, side: int) -> list[Box]:
+def _covering_squares(panel: Panel, side: int) -> list[Box]:
     """They cover the panel. The last along each axis moves inwards to keep its size."""
     z, y, x = (
         [slice(max(min(at, size - side), 0), at + side) for at in range(0, size, side)]

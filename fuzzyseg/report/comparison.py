@@ -103,7 +103,7 @@ class Comparison:
     """Its file's name."""
     notes: Sequence[str]
     pixels: int
-    """That each map is judged on."""
+    """How many each map is judged on."""
 
     @cached_property
     def ranking(self) -> list[Entry]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fuzzyseg.fitting.initialise import RESTARTS
 from fuzzyseg.methods import hmrf, smooth
 from fuzzyseg.model import FittedModel
 from fuzzyseg.params import Params
@@ -101,5 +102,5 @@ class DiagnosticInputs:
 
     @cached_property
     def more_restarts(self) -> Remedies:
-        restarts = self.params.segment.restarts or 4
+        restarts = self.params.segment.restarts or RESTARTS
         return {f"segment.restarts={4 * restarts}": restarts <= 64}

@@ -24,7 +24,7 @@ POINT_SHARE = 1 / 100
 """How far a point of truth is drawn around its pixel, as a share of the picture's side."""
 
 
-class Frame(NamedTuple):
+class Framing(NamedTuple):
     """What all the pictures have in common."""
 
     aspect: float
@@ -43,7 +43,7 @@ class Gallery:
         self.inputs: dict[Noise, str] = {}
         self.truth = ""
         """As a data URI, like the inputs."""
-        self.frame = Frame(1.0, "", "")
+        self.frame = Framing(1.0, "", "")
         self.names: list[str] = []
         self.colours: list[str] = []
         """Of the named classes, and then of those that match none."""
@@ -76,7 +76,7 @@ class Gallery:
         self.has_unassigned |= not panel.labels[panel.valid].all()
         if noise not in self.inputs:
             self.inputs[noise] = painter.scene(panel, MAP_SIDE)
-            self.frame = Frame(panel.aspect, panel.sides, panel.title)
+            self.frame = Framing(panel.aspect, panel.sides, panel.title)
         if truth and not self.truth:
             self.truth = _draw_truth(truth, panel, painter)
         return painter.classes(replace(panel, labels=recoding[panel.labels]), MAP_SIDE)

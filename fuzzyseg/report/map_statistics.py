@@ -20,7 +20,7 @@ SQUARE = [(0, 0), (0, 1), (1, 0), (1, 1)]
 @dataclass(frozen=True)
 class MapStatistics:
     pairs: int
-    """Of neighbouring classified pixels, among which `autocorrelation` was measured."""
+    """The number of pairs of classified neighbours, among which `autocorrelation` was measured."""
     autocorrelation: float
     """The correlation of neighbours in the first input band that shows any: 0 for pure noise."""
     cohesion: Mapping[int, float]

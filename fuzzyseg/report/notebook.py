@@ -33,7 +33,7 @@ def painted(
 ) -> tuple[list[Panel], Painter]:
     """The whole map or a volume's three slices, and what draws them."""
     grid, panels = mosaic.grid, []
-    tiles = Tiles.cubes(grid.shape, 128 if grid.is_volume else 1024)
+    tiles = Tiles.for_reading(grid.shape)
     for plane in planes_through(grid):
         lattice = Lattice.over(plane, SIDE)
         picture = lattice.gather(partial(_read_picture, mosaic, model), tiles, Executor())

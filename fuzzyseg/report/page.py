@@ -1,8 +1,6 @@
 """The templates, and how figures are written in them."""
 
-import json
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
 from functools import cache
@@ -15,9 +13,8 @@ from jinja2.bccache import Bucket, FileSystemBytecodeCache
 
 from fuzzyseg.geometry.area import area_texts
 from fuzzyseg.geometry.grid import Grid
-from fuzzyseg.io import redact
 from fuzzyseg.mosaic import Mosaic
-from fuzzyseg.params import Params
+from fuzzyseg.params.writing import yaml_lines
 
 HERE = Path(__file__)
 MISSING = "–"
@@ -74,25 +71,6 @@ def title_of(mosaic: Mosaic) -> str:
         return without_folders(mosaic.name)
     ends = ((f"{date.dates[at]:%b %Y}" for at in (0, -1)) for date in mosaic.compared)
     return "Change from " + " to ".join("–".join(dict.fromkeys(each)) for each in ends)
-
-
-def yaml_lines(params: Params) -> Iterator[tuple[str, bool]]:
-    """The lines of a `params.yaml`, and whether each departs from the default."""
-    defaults = Params().model_dump(mode="json")
-    for name, section in params.model_dump(mode="json").items():
-        if not isinstance(section, dict):
-            yield f"{name}: {section}", section != defaults[name]
-            continue
-        yield f"{name}:", False
-        for key, value in section.items():
-            text = json.dumps(
-                redact(value) if isinstance(value, str) else value, ensure_ascii=False
-            )
-            yield f"  {key}: {text}", value != defaults[name][key]
-
-
-def params_yaml(params: Params) -> str:
-    return "".join(f"{line}\n" for line, _ in yaml_lines(params))
 
 
 class _CompiledTemplates(FileSystemBytecodeCache):

@@ -21,7 +21,7 @@ CROP_SIDE = 128
 """It divides the blocks of tiled files, so that a crop decodes only one."""
 UNCERTAIN_CROPS, TYPICAL_CROPS = 4, 6
 MOST_CROPS = 16
-"""With those that are read only to show a rare class."""
+"""In all, counting those that are read only to show a rare class."""
 FEW_PIXELS = 200
 RELABELLED_PIXELS = 512**2
 SMOOTHING_STEPS = ("median", "gaussian", "bilateral")

@@ -18,7 +18,8 @@ AFTER_LABELLING = {"postprocess", "evaluate", "output"}
 # Presets are absent too: what they set is among the parameters.
 _NEVER_CHANGES_A_RESULT = (
     *("__", "cli/", "report/", "synthetic", "pipeline", "params/reference", "params/unused"),
-    *("commands/compare/", "commands/label/", "commands/project/", "chain/forecast"),
+    *("commands/check", "commands/compare/", "commands/label/", "commands/project/"),
+    *("chain/forecast", "params/writing"),
 )
 _RUNS_AFTER_LABELLING = ("postprocess/", "export/", "evaluate/", "zones/", "chain/delivery")
 _COMMENT_OR_BLANK_LINE = re.compile(rb"\n *+(?:#.*+|)(?=\n)")

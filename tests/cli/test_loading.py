@@ -3,7 +3,7 @@ import pytest
 from fuzzyseg.errors import InputError
 from fuzzyseg.params import Params, loading
 from fuzzyseg.params.loading import load_params, parse_settings, with_overrides
-from fuzzyseg.report.page import params_yaml
+from fuzzyseg.params.writing import params_yaml
 
 TEXT = "# colours: [#ff0000]\nsegment:\n  method: FLICM  # café\n  tolerance: 1e-5\noutput:\n"
 

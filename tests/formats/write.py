@@ -25,7 +25,7 @@ from pydantic import BaseModel
 import fuzzyseg
 from fuzzyseg.model import FittedModel
 from fuzzyseg.params.loading import load_params
-from fuzzyseg.report.page import params_yaml
+from fuzzyseg.params.writing import params_yaml
 from fuzzyseg.synthetic import write_sample
 from tests.products import downloads
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from fuzzyseg.errors import InputError
-from fuzzyseg.io import redact
 from fuzzyseg.params import Params
 from fuzzyseg.params.loading import parse_settings, with_overrides
 from fuzzyseg.params.resources import Resources
+from fuzzyseg.redaction import redact
 from fuzzyseg.report.comparison import Noise, Variant
 
 METHOD, IMPULSE = "segment.method", "denoise.impulse"

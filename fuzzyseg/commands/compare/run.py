@@ -14,11 +14,11 @@ from fuzzyseg.execute.executor import Progress, no_progress
 from fuzzyseg.params import Params
 from fuzzyseg.params.loading import with_overrides
 from fuzzyseg.params.unused import unused_settings
+from fuzzyseg.params.writing import params_yaml
 from fuzzyseg.postprocess import check_clean_up
 from fuzzyseg.report.comparison import Comparison, Entry, SettingScores
 from fuzzyseg.report.comparison_page import comparison_page
 from fuzzyseg.report.gallery import Gallery
-from fuzzyseg.report.page import params_yaml
 from fuzzyseg.spreadsheet import write_csv
 from fuzzyseg.store.folders import folder_at
 from fuzzyseg.store.hashing import hash_stream

@@ -37,13 +37,13 @@ from fuzzyseg.commands.reprocess.zone_series import ZONE_TABLE, write_zone_table
 from fuzzyseg.errors import InputError
 from fuzzyseg.execute.executor import Progress, no_progress
 from fuzzyseg.geometry.grid import Grid
-from fuzzyseg.io import redact
 from fuzzyseg.io.locations import is_url
 from fuzzyseg.io.products.area import with_area_of_search
 from fuzzyseg.io.remote import PARALLEL_REQUESTS
 from fuzzyseg.model import FittedModel
 from fuzzyseg.params import Params
 from fuzzyseg.params.unused import unused_settings
+from fuzzyseg.redaction import redact
 from fuzzyseg.store.folders import Folder, folder_at
 from fuzzyseg.store.freshness import AFTER_LABELLING, freshness_key
 from fuzzyseg.store.hashing import ContentHashes, fingerprint

@@ -148,9 +148,7 @@ def _judged(
 
 def _goes_higher(mosaic: Mosaic, sentinels: Sentinels, number: float) -> bool:
     """Reads all of a lone band, since `Sentinels.met` goes by values that windows may miss."""
-    blocks = map(
-        mosaic.read, Tiles.cubes(mosaic.grid.shape, 128 if mosaic.grid.is_volume else 1024)
-    )
+    blocks = map(mosaic.read, Tiles.for_reading(mosaic.grid.shape))
     return any((sentinels.stored(b.values[0][b.valid], 0) > number + SLACK).any() for b in blocks)
 
 

@@ -16,11 +16,12 @@ from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.georeference import crs_of, is_georeferenced
 from fuzzyseg.io.dates import DAY_FORMS, date_in, dates_of_series, without_days
 from fuzzyseg.io.decode import Band, StoredMosaic
-from fuzzyseg.io.locations import describe, file_name, redact
+from fuzzyseg.io.locations import describe, file_name
 from fuzzyseg.io.mosaic.placement import on_one_grid
 from fuzzyseg.io.plain.bandsets import band_in_name
 from fuzzyseg.io.readers.variables import Layers
 from fuzzyseg.params.input import InputParams
+from fuzzyseg.redaction import redact
 
 Files = dict[str, Layers]
 Scenes = list[tuple[datetime.date, Files]]

@@ -15,7 +15,7 @@ from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.geometry.units import millimetres_in
 from fuzzyseg.io.lease import Lease
 from fuzzyseg.io.listing import natural_order
-from fuzzyseg.io.locations import is_url, redact
+from fuzzyseg.io.locations import is_url
 from fuzzyseg.io.quiet import ignoring_warnings
 from fuzzyseg.io.readers.arrays import LazyMosaic, from_array
 from fuzzyseg.io.readers.cf import plane_dims
@@ -23,6 +23,7 @@ from fuzzyseg.io.readers.groups import variables_of
 from fuzzyseg.io.readers.variables import Layers
 from fuzzyseg.io.readers.xarray import from_variables, from_xarray
 from fuzzyseg.io.remote import local_copy, storage_options
+from fuzzyseg.redaction import redact
 
 ELSEWHERE = r"Variable\(s\) referenced in"
 """xarray's warning when a group names a variable of another, which `variables_of` then finds."""

@@ -18,9 +18,10 @@ from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io.chunked import ChunkedMosaic
 from fuzzyseg.io.decode import COLOURS, plain_bands
 from fuzzyseg.io.lease import Lease
-from fuzzyseg.io.locations import describe, reading, redact
+from fuzzyseg.io.locations import describe, reading
 from fuzzyseg.io.readers import dicom_codecs
 from fuzzyseg.io.remote import local_copy
+from fuzzyseg.redaction import redact
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 GAP_TOLERANCE = 0.1

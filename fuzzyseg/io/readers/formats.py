@@ -21,13 +21,14 @@ from fuzzyseg.io.listing import (
     is_dicom,
     is_zarr,
 )
-from fuzzyseg.io.locations import absolute, file_name, is_url, reading, redact
+from fuzzyseg.io.locations import absolute, file_name, is_url, reading
 from fuzzyseg.io.readers.raster import RasterMosaic, check_envi_size
 from fuzzyseg.io.readers.snap import add_band_descriptions, open_dimap
 from fuzzyseg.io.readers.variables import Layers, choose_variables
 from fuzzyseg.io.readers.world_files import add_crs_from_prj
 from fuzzyseg.io.remote import map_for
 from fuzzyseg.params.input import InputParams
+from fuzzyseg.redaction import redact
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".he5", ".hdf")
 BROWSER_BAND = re.compile(r"_\(Raw\)\.tiff?$")

@@ -12,10 +12,11 @@ from fuzzyseg.geometry.georeference import as_rows, scanner_grid
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io.decode import COLOURS, StoredMosaic, plain_bands
 from fuzzyseg.io.lease import Lease
-from fuzzyseg.io.locations import is_url, redact
+from fuzzyseg.io.locations import is_url
 from fuzzyseg.io.readers.arrays import from_array
 from fuzzyseg.io.readers.raw import RawLayout, RawMosaic
 from fuzzyseg.io.remote import local_copy
+from fuzzyseg.redaction import redact
 
 MILLIMETRES = {"meter": 1000.0, "micron": 0.001}
 

@@ -10,8 +10,8 @@ from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.io.chunked import ChunkedMosaic
 from fuzzyseg.io.decode import COLOURS, Band, plain_bands
 from fuzzyseg.io.lease import Lease
-from fuzzyseg.io.locations import redact
 from fuzzyseg.io.remote import local_copy
+from fuzzyseg.redaction import redact
 
 QUARTER_TURNS = (5, 6, 7, 8)
 """EXIF orientations that swap width and height."""

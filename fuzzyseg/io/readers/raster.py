@@ -20,10 +20,11 @@ from fuzzyseg.io.decode import COLOURS, Band, plain_bands
 from fuzzyseg.io.gdal import borrow
 from fuzzyseg.io.lease import Lease
 from fuzzyseg.io.listing import is_scene
-from fuzzyseg.io.locations import is_url, redact
+from fuzzyseg.io.locations import is_url
 from fuzzyseg.io.readers.deflated_tiles import DeflatedTiles
 from fuzzyseg.io.readers.vrt import source_boxes
 from fuzzyseg.io.remote import is_gzipped
+from fuzzyseg.redaction import redact
 
 MASK_INDEX = -1
 """Stands for GDAL's mask among the stored layers."""
