@@ -14,6 +14,7 @@ from fuzzyseg.io.chunked import ChunkedMosaic, single_pass
 from fuzzyseg.io.decode import plain_bands
 from fuzzyseg.io.lease import RELEASERS, Lease
 from fuzzyseg.io.mosaic.views import View, files_of
+from fuzzyseg.io.readers.arrays import LazyMosaic
 from fuzzyseg.io.sharing import help_or_pause, shared_map
 from fuzzyseg.io.spool import Spool
 from fuzzyseg.mosaic import Block, Mosaic
@@ -78,11 +79,15 @@ class _MedianChunks(ChunkedMosaic):
 
     def decode(self, indices: tuple[int, ...], boxes: Sequence[Box]) -> Iterator[np.ndarray]:
         for box in boxes:
-            if (wanted := box.overlap(self.wanted) or box) == box:
-                yield self._medians(box)
-                continue
+            wanted = box.overlap(self.wanted) or box
             layers = np.zeros((len(self.bands), *box.shape), self.stored_dtype)
-            layers[:, *wanted.within(box)] = self._medians(wanted)
+            # What Dask has computed can be read in any pieces, and small ones need no spool.
+            files = (file for image in self.images for file in files_of(image))
+            is_held = all(isinstance(file, LazyMosaic) and file.is_computed(box) for file in files)
+            tiles = Tiles.cubes(wanted.shape, CHUNK_SIDE // 2 if is_held else wanted.size)
+            for tile in tiles:
+                piece = tile.within(self.grid.box.within(wanted))
+                layers[:, *piece.within(box)] = self._medians(piece)
             yield layers
 
     def _decoded_once(
