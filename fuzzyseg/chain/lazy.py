@@ -11,6 +11,7 @@ from fuzzyseg.chain.request import Inputs
 from fuzzyseg.execute.executor import Executor
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.tiles import Tiles
+from fuzzyseg.io.chunked import previewing
 from fuzzyseg.io.mosaic.views import View
 from fuzzyseg.io.plain.gathered import Gathered, as_task
 from fuzzyseg.io.readers.arrays import Computed, LazyMosaic, reading_from
@@ -23,6 +24,8 @@ from fuzzyseg.store.layers import ClassMap, MemoryLayer
 
 _DECISION = np.dtype([("labels", np.uint8), ("confidence", np.float32)])
 """One task makes both, and a Dask array's block is a single array."""
+_Job = tuple[Labeller, list[str]]
+"""With the `image_key` of each block that a task is given."""
 
 
 def lazy_map(inputs: Inputs, scene_fit: SceneFit, context: Context) -> tuple[Any, Any, Any]:
@@ -34,11 +37,16 @@ def lazy_map(inputs: Inputs, scene_fit: SceneFit, context: Context) -> tuple[Any
     chunks = tuple(map(_chunk_sizes, plan.tiles.shape, plan.tiles.tile, plan.halo))
     depth = (0, *(reach * (len(sizes) > 1) for reach, sizes in zip(plan.halo, chunks, strict=True)))
     # The input's chunks become dependencies, so that Dask computes each once, wherever it likes.
-    padded = [
-        dask.array.overlap.overlap(part.values.rechunk((-1, *chunks)), depth, "none")
+    # But if the sample has computed them all, this process's threads can read them from its cache.
+    is_local = context.executor.scheduler is None
+    padded = {
+        part.image_key: dask.array.overlap.overlap(
+            part.values.rechunk((-1, *chunks)), depth, "none"
+        )
         for part in _lazy_parts(labeller.mosaic)
-    ]
-    shared = as_task(labeller), *padded
+        if not (is_local and part.is_cached())
+    }
+    shared = as_task((labeller, list(padded))), *padded.values()
     planes = dask.array.map_blocks(
         _memberships, *shared, chunks=((classes,), *chunks), meta=np.empty((0,) * 4, np.float32)
     )
@@ -52,7 +60,8 @@ def lazy_map(inputs: Inputs, scene_fit: SceneFit, context: Context) -> tuple[Any
         labels = labels.map_blocks(legend.numbered, dtype=np.uint8) if legend.renumbers else labels
         return labels, confidence, planes
     # Regions join across the whole map, so one task cleans it.
-    job = as_task((inputs, scene_fit, Context(context.resources, Executor()), plan.tiles))
+    executor = Executor(context.following(plan).executor.workers if is_local else 1)
+    job = as_task((inputs, scene_fit, Context(context.resources, executor), plan.tiles))
     cleaned = dask.delayed(_cleaned)(job, labels, confidence)
     labels = dask.array.from_delayed(cleaned, labels.shape, np.uint8).rechunk(chunks)
     if merges:
@@ -79,23 +88,24 @@ def _lazy_parts(mosaic: Mosaic) -> Iterator[LazyMosaic]:
 
 
 def _label(
-    labeller: Labeller, blocks: tuple[np.ndarray, ...], block_info: Any, memberships: bool
+    job: _Job, blocks: tuple[np.ndarray, ...], block_info: Any, memberships: bool
 ) -> tuple[np.ndarray, ...]:
-    mosaic = labeller.mosaic
+    labeller, keys = job
     box = Box(*(slice(*span) for span in block_info[None]["array-location"][1:]))
-    padded = box.padded(labeller.halo, mosaic.grid.shape)
-    given = zip(_lazy_parts(mosaic), blocks, strict=True)
-    computed = {part.image_key: Computed(padded, range(len(block)), block) for part, block in given}
-    with reading_from(computed):
+    padded = box.padded(labeller.halo, labeller.mosaic.grid.shape)
+    given = zip(keys, blocks, strict=True)
+    computed = {key: Computed(padded, range(len(block)), block) for key, block in given}
+    # Dask takes the tiles in any order, so no chunk may be retired.
+    with reading_from(computed), previewing():
         return label_arrays(labeller, memberships, box)
 
 
-def _memberships(labeller: Labeller, *blocks: np.ndarray, block_info: Any = None) -> np.ndarray:
-    return _label(labeller, blocks, block_info, memberships=True)[2]
+def _memberships(job: _Job, *blocks: np.ndarray, block_info: Any = None) -> np.ndarray:
+    return _label(job, blocks, block_info, memberships=True)[2]
 
 
-def _decision(labeller: Labeller, *blocks: np.ndarray, block_info: Any = None) -> np.ndarray:
-    labels, confidence, _ = _label(labeller, blocks, block_info, memberships=False)
+def _decision(job: _Job, *blocks: np.ndarray, block_info: Any = None) -> np.ndarray:
+    labels, confidence, _ = _label(job, blocks, block_info, memberships=False)
     decided = np.empty((1, *labels.shape), _DECISION)
     decided["labels"], decided["confidence"] = labels, confidence
     return decided

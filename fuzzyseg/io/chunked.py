@@ -19,6 +19,7 @@ import numpy as np
 
 from fuzzyseg.geometry.box import Box, Triple
 from fuzzyseg.geometry.grid import Grid
+from fuzzyseg.geometry.tiles import Tiles
 from fuzzyseg.io.cache import CHUNKS, Key, room_on_disk
 from fuzzyseg.io.decode import Band, StoredMosaic
 from fuzzyseg.io.lease import Lease
@@ -133,6 +134,11 @@ class ChunkedMosaic(StoredMosaic):
                 values[:, z.in_box, y.in_box, x.in_box] = chunk[:, z.own, y.own, x.own]
                 release(key, y.is_shared or x.is_shared)
         return values
+
+    def is_cached(self) -> bool:
+        """Whether all of it can be read without decoding."""
+        places = Tiles(self.grid.shape, self.chunk)
+        return all(self.cache.get(self._key(self.indices, at)) is not None for at in places)
 
     def _overlaps(self, box: Box) -> list[tuple[_Overlap, ...]]:
         """For each chunk under a box, how they overlap along each axis."""

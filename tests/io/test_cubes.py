@@ -119,7 +119,9 @@ def test_lazy_labels_compute_each_chunk_once_and_equal_the_eager_ones(ground, is
         return cube[name].copy(data=lazy.map_blocks(count, meta=lazy._meta, name=f"count-{name}"))
 
     eager = fuzzyseg.segment(cube, 2, **options)
-    lazy = fuzzyseg.segment(cube.assign({name: counted(name) for name in cube}), 2, **options)
+    # A scheduler may run tasks elsewhere, so they cannot use the chunks that the sample leaves.
+    with dask.config.set(scheduler=dask.get):
+        lazy = fuzzyseg.segment(cube.assign({name: counted(name) for name in cube}), 2, **options)
     assert lazy.model == eager.model
     computed.clear()
     assert_array_equal(lazy.labels.compute(scheduler="sync"), eager.labels)

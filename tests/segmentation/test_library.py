@@ -70,14 +70,22 @@ def test_a_part_of_a_lazy_map_computes_only_the_chunks_around_it(holed):
     )
     dims = "band", "y", "x"
     model, lazy = fuzzyseg.fit(holed, 3), xarray.DataArray(counted, dims=dims)
-    model.predict(lazy, match="never")
-    assert not read
-    labels = model.predict(lazy, tile=32).labels
-    assert len(read) <= 16 and labels.dims == dims[1:] and labels.chunks
-
-    read.clear()
+    labels = model.predict(lazy, match="never", tile=32).labels
+    assert not read and labels.dims == dims[1:] and labels.chunks
     labels[:20, :20].compute()
     assert 0 < len(read) <= 4
+
+
+@pytest.mark.parametrize("options", [{}, {"min_size": 8}])
+def test_chunks_that_the_sample_has_computed_are_not_computed_again(holed, client, options):
+    read, image = [], np.tile(holed, (1, 8, 8))
+    counted = dask.array.from_array(image, (3, 256, 256)).map_blocks(
+        lambda chunk: read.append(1) or chunk, meta=image[:0]
+    )
+    labels = fuzzyseg.segment(counted, 3, tile=100, **options).labels
+    assert_array_equal(labels.compute(), fuzzyseg.segment(image, 3, **options).labels)
+    assert len(read) == counted.npartitions
+    assert_array_equal(labels.compute(scheduler=client), labels.compute())
 
 
 def test_a_cube_that_is_persisted_on_a_cluster_is_fitted_mapped_and_saved(holed, client, tmp_path):

@@ -80,12 +80,14 @@ class _MedianChunks(ChunkedMosaic):
     def decode(self, indices: tuple[int, ...], boxes: Sequence[Box]) -> Iterator[np.ndarray]:
         for box in boxes:
             wanted = box.overlap(self.wanted) or box
-            layers = np.zeros((len(self.bands), *box.shape), self.stored_dtype)
             # What Dask has computed can be read in any pieces, and small ones need no spool.
             files = (file for image in self.images for file in files_of(image))
             is_held = all(isinstance(file, LazyMosaic) and file.is_computed(box) for file in files)
-            tiles = Tiles.cubes(wanted.shape, CHUNK_SIDE // 2 if is_held else wanted.size)
-            for tile in tiles:
+            if wanted == box and not is_held:
+                yield self._medians(box)
+                continue
+            layers = np.zeros((len(self.bands), *box.shape), self.stored_dtype)
+            for tile in Tiles.cubes(wanted.shape, CHUNK_SIDE // 2 if is_held else wanted.size):
                 piece = tile.within(self.grid.box.within(wanted))
                 layers[:, *piece.within(box)] = self._medians(piece)
             yield layers
