@@ -174,8 +174,8 @@ def labeller_for(inputs: Inputs, scene_fit: SceneFit, context: Context) -> Label
 def plan_for(labeller: Labeller, context: Context) -> TilePlan:
     needs = labeller.mosaic.grid, labeller.planes, labeller.halo
     if labeller.needs_host or context.resources.tile:
-        mosaic = labeller.mosaic
-        return plan_tiles(*needs, context.resources, mosaic.read_memory, context.reserved)
+        besides = labeller.mosaic.read_memory, context.reserved
+        return plan_tiles(*needs, context.resources, *besides, context.executor.worker_memory())
     return plan_on_gpu(*needs)
 
 

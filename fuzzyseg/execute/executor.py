@@ -71,6 +71,13 @@ class Executor:
         owner = getattr(get_scheduler(scheduler=self.scheduler), "__self__", None)
         return owner if hasattr(owner, "nthreads") else None
 
+    def worker_memory(self) -> list[tuple[int, int]]:
+        """The limit in bytes and the threads of each of a cluster's workers that has a limit."""
+        workers = self.client.scheduler_info()["workers"].values() if self.client else ()
+        return [
+            (each["memory_limit"], each["nthreads"]) for each in workers if each["memory_limit"]
+        ]
+
     def map(
         self, function: Callable[[Item], Outcome], items: Collection[Item], label: str
     ) -> Iterator[Outcome]:

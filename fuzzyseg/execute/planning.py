@@ -1,7 +1,8 @@
 """Choosing the tile size and the number of threads before any pixel is read."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from pydantic import ByteSize
@@ -26,6 +27,8 @@ TILE_PIXELS = 128**3
 TASK_BYTES = 256_000_000
 # Past this, a cluster gets larger tiles, to store a quarter as many objects.
 HUGE_PIXELS, HUGE_SIDE = 65_536**2, 2048
+# Dask pauses a worker at this share of its memory limit.
+WORKER_SHARE = 0.8
 GPU_TASK_BYTES = 2_000_000_000
 # A small image is cut finer to keep threads busy, down to tiles of this many pixels.
 ENOUGH_TILES = 16
@@ -73,16 +76,25 @@ def plan_tiles(
     resources: Resources,
     read_memory: int = 0,
     reserved: int = 0,
+    cluster: Sequence[tuple[int, int]] = (),
 ) -> TilePlan:
     """Tiles and threads for tasks that hold `planes` float32 values per pixel, halo included.
 
     While memory allows, the tiles do not depend on the machine, so neither do a store's chunks.
+    `cluster` holds each worker's memory limit and threads.
     """
     threads = count_workers(resources)
     sides = [resources.tile] if resources.tile else _sides(grid, planes, halo)
     if resources.scheduler and not resources.tile and grid.size > HUGE_PIXELS:
         large = TilePlan(Tiles.cubes(grid.shape, HUGE_SIDE), 1, halo, planes)
         sides = [HUGE_SIDE, *sides] if large.task_memory <= 2 * TASK_BYTES else sides
+
+    def suits_cluster(side: int) -> bool:
+        one = TilePlan(Tiles.cubes(grid.shape, side), 1, halo, planes, read_memory, reserved)
+        return all(replace(one, workers=n).memory <= WORKER_SHARE * size for size, n in cluster)
+
+    # If none does, the libraries alone fill a worker, and the projection is no guide.
+    sides = list(filter(suits_cluster, sides)) or sides
     plans = [
         TilePlan(Tiles.cubes(grid.shape, side), workers, halo, planes, read_memory, reserved)
         for side in sides

@@ -102,3 +102,20 @@ def test_an_array_that_worker_processes_hold_is_saved(scheduler, tmp_path):
         held = dask.array.from_array(image, (3, 40, 40)).map_blocks(np.copy).persist()
         fuzzyseg.segment(held, 3, tile=32, report=False).save(tmp_path)
     assert (tifffile.imread(tmp_path / "labels.tif") == fuzzyseg.segment(image, 3).labels).all()
+
+
+@pytest.mark.parametrize(("limit", "is_smaller"), [("500MB", True), ("8GB", False), (0, False)])
+def test_tiles_fit_the_memory_of_the_workers(limit, is_smaller):
+    private = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
+    image = dask.array.random.default_rng(0).random((3, 8192, 8192), chunks=(3, 512, 512))
+    model = fuzzyseg.fit(image[:, :64, :64].compute(), 3)
+    with (
+        # The worker is this process, whose size must not pause it.
+        dask.config.set({"distributed.worker.memory.pause": False}),
+        LocalCluster(
+            n_workers=1, threads_per_worker=4, memory_limit=limit, protocol="tcp", **private
+        ) as local,
+        Client(local),
+    ):
+        labels = model.predict(image).labels
+    assert (labels.chunksize < model.predict(image).labels.chunksize) == is_smaller
