@@ -174,6 +174,18 @@ def test_downloaded_granules_of_one_day_are_one_scene(tmp_path, update, monkeypa
     assert_array_equal(labels_in(day), COVER + 1)
 
 
+def test_sites_that_lie_apart_stay_apart_on_one_day(tmp_path, update, monkeypatch):
+    scenes, maps = tmp_path / "scenes", tmp_path / "maps"
+    made.safe(scenes, "20230701")
+    made.safe(scenes, "20230701", **EAST | {"tile": "T33TWK"})
+    made.safe(scenes, "20230701", tile="T32TMK", crs="EPSG:32632")
+    assert update(scenes)[0] == "2 processed, 0 unchanged"
+    shapes = sorted(labels_in(maps / name).shape for name in table_in(maps))
+    assert shapes == [COVER.shape, np.hstack([COVER] * 2).shape]
+    forbid_reading(monkeypatch)
+    assert update(scenes)[0] == "0 processed, 2 unchanged"
+
+
 def test_cloud_over_only_the_area_of_interest(tmp_path, update, monkeypatch):
     scenes, area = tmp_path / "scenes", ("--set", "input.crop=[0,0,30,30]")
     made.landsat(scenes, day="20230601", hidden=cloud(size=30))

@@ -1,28 +1,37 @@
 """Which scenes become one: a day's granules, or the dates of a month or a year."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from fuzzyseg.commands.reprocess.scenes import Scene
+from fuzzyseg.commands.reprocess.split_classes import Footprint, footprint_of
 from fuzzyseg.errors import InputError
 from fuzzyseg.io.locations import Unreachable
 from fuzzyseg.io.products import Acquisition
+from fuzzyseg.io.products.area import boxes_meet
+from fuzzyseg.io.products.images import open_layer_image
 from fuzzyseg.params.input import InputParams
 
 PERIOD_TITLES = {"month": "%Y-%m", "year": "%Y"}
+GAP = 0.01
+"""Degrees, about a kilometre. Granules that were clipped may not quite touch."""
 
 
 def grouped(scenes: Sequence[Scene], by: str, params: InputParams) -> list[Scene]:
     """A group stands where its first member did. Scenes without a day stay alone."""
     days, is_period = Counter(scene.date for scene in scenes), by in PERIOD_TITLES
     titles: dict[int, str] = {}
-    of_products: set[int] = set()
+    of_products: dict[int, Acquisition] = {}
     for at, scene in enumerate(scenes):
         if is_period or (by == "day" and scene.date and days[scene.date] > 1):
             products = _products(scene, params)
             if products is not None and (title := _title(scene, products, by)):
                 titles[at] = title
-                of_products |= {at} if products else set()
+                of_products |= {at: products[0]} if products else {}
+    # With an area, the user has said what belongs together.
+    if by == "day" and not (params.area or params.mask or params.bbox or params.bounds):
+        titles = _by_site(titles, of_products)
     # A plain image cannot join products, whose bands and units it may not have.
     taken = {titles[at] for at in of_products}
     groups: dict[str | int, list[Scene]] = defaultdict(list)
@@ -35,6 +44,47 @@ def grouped(scenes: Sequence[Scene], by: str, params: InputParams) -> list[Scene
         else members[0]
         for title, members in groups.items()
     ]
+
+
+def _by_site(titles: Mapping[int, str], granules: Mapping[int, Acquisition]) -> dict[int, str]:
+    """Sites that lie apart get titles of their own, since no one projection may suit them."""
+    days: dict[str, dict[int, str]] = defaultdict(dict)
+    for at, granule in granules.items():
+        days[titles[at]][at] = granule.place or granule.name
+    footprints: dict[str, Footprint | None] = {}
+    renamed = dict(titles)
+    for title, places in days.items():
+        if len(set(places.values())) == 1:
+            continue
+        for at, place in places.items():
+            footprints[place] = footprints.get(place) or _footprint(granules[at])
+        sites = _touching({place: box for place in places.values() if (box := footprints[place])})
+        for at, place in places.items() if sites[1:] else ():
+            site = next((site for site in sites if place in site), [place])
+            renamed[at] = f"{title} {min(site)}"
+    return renamed
+
+
+def _footprint(granule: Acquisition) -> Footprint | None:
+    """From the first header that can be read. A quality layer is the least to unpack for it."""
+    for key in sorted(granule.layers, key=granule.product.quality_key.__ne__):
+        try:
+            return footprint_of(open_layer_image(granule.layers[key].file).grid, is_dated=False)
+        except Unreachable:
+            raise
+        except InputError:
+            continue
+    return None
+
+
+def _touching(footprints: Mapping[str, Footprint]) -> list[list[str]]:
+    """The names of each set of footprints that hang together."""
+    sites: list[list[str]] = []
+    for name, (west, south, east, north) in footprints.items():
+        around = west - GAP, south - GAP, east + GAP, north + GAP
+        met = [site for site in sites if any(boxes_meet(around, footprints[at]) for at in site)]
+        sites = [*(site for site in sites if site not in met), [name, *chain(*met)]]
+    return sites
 
 
 def _products(scene: Scene, params: InputParams) -> list[Acquisition] | None:

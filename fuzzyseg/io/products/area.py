@@ -29,6 +29,15 @@ def search_area(params: InputParams) -> Bounds | None:
     return transform_bounds(crs, "EPSG:4326", *bounds)
 
 
+def boxes_meet(ours: Bounds, theirs: Sequence[float]) -> bool:
+    """A box may cross the antimeridian, and an item's may hold heights."""
+    half = len(theirs) // 2
+    west, south, east, north = *theirs[:2], *theirs[half : half + 2]
+    spans = (ours[2] - ours[0]) % 360 or 360, (east - west) % 360 or 360
+    side_by_side = (west - ours[0]) % 360 <= spans[0] or (ours[0] - west) % 360 <= spans[1]
+    return side_by_side and south <= ours[3] and north >= ours[1]
+
+
 def with_area_of_search(inputs: Sequence[str | Path], params: InputParams) -> InputParams:
     """The `bbox` in a search's address crops the map, as `input.bbox` does."""
     if params.bbox or len(inputs) != 1 or not is_url(url := str(inputs[0])):

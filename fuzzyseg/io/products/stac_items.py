@@ -14,6 +14,7 @@ from fuzzyseg.io.bands import SPECTRUM
 from fuzzyseg.io.decode import StoredMosaic
 from fuzzyseg.io.listing import is_scene
 from fuzzyseg.io.locations import is_url
+from fuzzyseg.io.products.area import boxes_meet
 from fuzzyseg.io.products.declaration import (
     Acquisition,
     Calibration,
@@ -28,7 +29,7 @@ from fuzzyseg.io.products.known import PRODUCTS
 from fuzzyseg.io.products.recognise import match, recognise
 from fuzzyseg.io.products.sentinel1 import OTHER_RADAR
 from fuzzyseg.io.quality_rules import CLOUD_RULES, QualityRule
-from fuzzyseg.params.input import Bounds, InputParams
+from fuzzyseg.params.input import InputParams
 
 StacDocument = dict[str, Any]
 
@@ -113,17 +114,8 @@ def _is_wanted(item: Mapping[str, Any], params: InputParams) -> bool:
     return (
         params.collection in (None, item.get("collection", params.collection))
         and (params.cloud_cover is None or cover <= params.cloud_cover)
-        and not (params.bbox and item.get("bbox") and not _meet(params.bbox, item["bbox"]))
+        and not (params.bbox and item.get("bbox") and not boxes_meet(params.bbox, item["bbox"]))
     )
-
-
-def _meet(ours: Bounds, theirs: Sequence[float]) -> bool:
-    """A box may cross the antimeridian, and an item's may hold heights."""
-    half = len(theirs) // 2
-    west, south, east, north = *theirs[:2], *theirs[half : half + 2]
-    spans = (ours[2] - ours[0]) % 360 or 360, (east - west) % 360 or 360
-    side_by_side = (west - ours[0]) % 360 <= spans[0] or (ours[0] - west) % 360 <= spans[1]
-    return side_by_side and south <= ours[3] and north >= ours[1]
 
 
 def _assets(item: Mapping[str, Any], location: str) -> Iterator[Asset]:
