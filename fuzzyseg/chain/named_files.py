@@ -18,7 +18,8 @@ BEFORE_LABELLING = ("input.area", "input.mask", "project.examples", *MODELS)
 """Those that decide the model or the raw labels."""
 AFTER_LABELLING = ("project.truth", "project.zones", "postprocess.corrections")
 ALL = BEFORE_LABELLING + AFTER_LABELLING
-SHAPEFILE_PARTS = (".dbf", ".prj")
+HASHED_PARTS = (".dbf", ".prj")
+"""A shapefile's attributes and CRS. Adding one would refit every dataset that names a shapefile."""
 
 
 def named_files(request: Any, keys: tuple[str, ...] = ALL) -> dict[str, list[str]]:
@@ -46,7 +47,7 @@ def with_companions(path: str | Path | None) -> list[str]:
     if not path:
         return []
     main = resolved(split_layer(str(path))[0])
-    parts = SHAPEFILE_PARTS if main.lower().endswith(".shp") else ()
+    parts = HASHED_PARTS if main.lower().endswith(".shp") else ()
     companions = (Path(main).with_suffix(suffix) for suffix in parts)
     found = filter(os.path.exists, (*companions, class_file_of(str(path))))
     return [main, *map(str, found)]

@@ -34,6 +34,7 @@ VECTOR_SUFFIXES = (
     *(".geojson", ".geojsonl", ".json", ".gpkg", ".sqlite", ".shp", ".zip", ".gdb", ".fgb"),
     *(".kml", ".kmz", ".gml"),
 )
+SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 LAYER = "layername="
 SIDECAR = re.compile(r"\.(xml|ovr|msk|prj|hdr|aux|txt|json|wld|(?!raw)\w\ww|(tif|jpg|png)w)")
 OUTPUTS = ("labels", "confidence", "memberships", "composite", "result")
@@ -90,6 +91,15 @@ def is_zarr(location: str) -> bool:
 
 def is_vector(path: str | Path) -> bool:
     return file_name(split_layer(str(path))[0]).suffix.lower() in VECTOR_SUFFIXES
+
+
+def shapefile_parts(location: str) -> list[str]:
+    """The files that a local `.shp` needs beside it."""
+    path = Path(location)
+    if is_url(location) or path.suffix.lower() != ".shp":
+        return []
+    suffixes = (*SHAPEFILE_PARTS, *map(str.upper, SHAPEFILE_PARTS))
+    return [str(part) for suffix in suffixes if (part := path.with_suffix(suffix)).exists()]
 
 
 def split_layer(location: str) -> tuple[str, str | None]:

@@ -21,13 +21,12 @@ from fuzzyseg.io.chunked import ChunkedMosaic
 from fuzzyseg.io.decode import Band
 from fuzzyseg.io.gdal import environment
 from fuzzyseg.io.lease import Lease
-from fuzzyseg.io.listing import split_layer
-from fuzzyseg.io.locations import absolute, is_url, reading
+from fuzzyseg.io.listing import shapefile_parts, split_layer
+from fuzzyseg.io.locations import absolute, reading
 from fuzzyseg.io.points import Features
 from fuzzyseg.io.vector_files import read_vector_file
 from fuzzyseg.redaction import redact
 
-SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 MOST_BOXES = 1000
 CELL = 512
 WGS84_WITH_HEIGHTS = "EPSG:4979"
@@ -131,7 +130,7 @@ def placed_on(grid: Grid, features: Features, location: str) -> VectorLayer:
     given, _ = split_layer(location)
     with reading(given):
         layer = _placed(redact(given), grid, features.on_cut(grid))
-    layer.sources = (absolute(given), *_shapefile_parts(absolute(given)))
+    layer.sources = (absolute(given), *shapefile_parts(absolute(given)))
     return layer
 
 
@@ -242,11 +241,3 @@ class CoordinateSystem(NamedTuple):
 
 def _touch(geometries: np.ndarray, grid: Grid) -> bool:
     return bool(shapely.intersects(geometries, shapely.box(0, 0, *grid.shape[:0:-1])).any())
-
-
-def _shapefile_parts(location: str) -> list[str]:
-    path = Path(location)
-    if is_url(location) or path.suffix.lower() != ".shp":
-        return []
-    suffixes = (*SHAPEFILE_PARTS, *map(str.upper, SHAPEFILE_PARTS))
-    return [str(part) for suffix in suffixes if (part := path.with_suffix(suffix)).exists()]

@@ -1,13 +1,17 @@
 import tomllib
 from pathlib import Path
 
+import numpy as np
+import pyogrio
 import pytest
+import shapely
 
 from fuzzyseg.cli import main
 from fuzzyseg.commands.project.creation import create_project
 from fuzzyseg.commands.project.stock import ESSENTIAL, MANIFEST, SETTINGS
 from fuzzyseg.commands.project.upgrade import upgrade_project
 from fuzzyseg.errors import InputError
+from fuzzyseg.io.vector_files import read_vector_file
 from fuzzyseg.params import Params
 from fuzzyseg.params.loading import load_params, read_yaml
 from tests.workflow.shell import commit_all, dvc, git
@@ -84,8 +88,9 @@ def init(*arguments):
 
 def test_options_become_committed_parameters_files_and_remotes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for suffix in ("shp", "dbf", "prj"):
-        Path(f"districts.{suffix}").write_text(suffix)
+    outline, name = shapely.to_wkb([shapely.box(0, 0, 1, 1)]), np.array(["São: Félix"], object)
+    layout = {"geometry_type": "Polygon", "crs": "EPSG:4326", "encoding": "UTF-8"}
+    pyogrio.raw.write("districts.shp", outline, [name], ["name"], **layout)
     Path("field #1.csv").write_text("x,y,class\r\n")
     given = "--scenes", "downloads", "--group-by", "month", "--area", "districts.shp|São: Félix"
     given += "--zones", "districts.shp", "--examples", "field #1.csv", "--preset", "sar"
@@ -101,7 +106,8 @@ def test_options_become_committed_parameters_files_and_remotes(tmp_path, monkeyp
     assert (params.input.area, params.input.dates) == ("inputs/districts.shp|São: Félix", "2024/..")
     assert params.features == load_params(preset="sar").features
     assert "# or one composite for each month" in Path("params.yaml").read_text("utf-8")
-    assert Path("inputs/districts.dbf").read_text() == "dbf" and git("status", "--porcelain") == ""
+    assert read_vector_file(params.input.area).columns["name"].tolist() == ["São: Félix"]
+    assert git("status", "--porcelain") == ""
     assert git("remote", "get-url", "origin").strip() == (tmp_path / "team.git").as_posix()
     assert f"remote.shared.url={tmp_path / 'our #maps'}" in dvc("config", "--list", "--project")
     assert upgrade_project(Path()) == []

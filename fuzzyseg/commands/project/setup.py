@@ -9,6 +9,7 @@ from fuzzyseg.chain.named_files import with_companions
 from fuzzyseg.commands.project.params_file import with_values
 from fuzzyseg.commands.project.stock import DVC_CONFIG, PARAMS
 from fuzzyseg.errors import InputError
+from fuzzyseg.io.listing import shapefile_parts
 from fuzzyseg.io.locations import is_url
 from fuzzyseg.params.loading import load_params
 from fuzzyseg.redaction import holds_secret
@@ -78,7 +79,8 @@ def _copied(location: str, folder: Path, files: dict[str, bytes]) -> str:
     if is_url(location):
         return location
     file, bar, selection = location.partition("|")
-    paths = [Path(each) for each in with_companions(Path(file).expanduser())]
+    named = with_companions(Path(file).expanduser())
+    paths = list(map(Path, dict.fromkeys([*named, *shapefile_parts(named[0])])))
     if not paths[0].exists():
         raise InputError(f"{file} does not exist. Check the path.")
     is_small = paths[0].is_file() and sum(p.stat().st_size for p in paths) <= MOST_COPIED_BYTES
