@@ -71,13 +71,9 @@ class _Probe:
             at = np.array([z, y, x], float)
             if part.grid != self.grid:
                 at[2], at[1] = between(self.grid, part.grid, (x + 0.5, y + 0.5))
-            asked = is_open & ((at >= 0) & (at < np.array(part.grid.shape)[:, None])).all(axis=0)
+            asked = is_open & part.grid.box.holds(at)
             if asked.any():
-                pixels = at[:, asked].astype(int)
-                around = Box(
-                    *map(slice, pixels.min(axis=1).tolist(), (pixels.max(axis=1) + 1).tolist())
-                )
-                hidden = _look_up(part, pixels, around)
+                hidden = _look_up(part, at[:, asked].astype(int))
                 is_open[asked] = ~hidden
                 pixels_each = len(missing) / len(probes)
                 cause = str(part.leaves_out)
@@ -85,14 +81,12 @@ class _Probe:
         return found
 
 
-def _look_up(part: Flagged, pixels: np.ndarray, around: Box) -> np.ndarray:
+def _look_up(part: Flagged, pixels: np.ndarray) -> np.ndarray:
     """Tile by tile, since under a downsampled map the pixels lie far apart."""
-    hidden = np.zeros(pixels.shape[1], bool)
+    hidden, around = np.zeros(pixels.shape[1], bool), Box.around(pixels)
     for tile in reading_tiles(part):
-        if box := tile.overlap(around):
-            at = pixels - np.array(box.start)[:, None]
-            if (here := ((at >= 0) & (at < np.array(box.shape)[:, None])).all(axis=0)).any():
-                hidden[here] = part.hidden(box)[*at[:, here]]
+        if (box := tile.overlap(around)) and (here := box.holds(pixels)).any():
+            hidden[here] = part.hidden(box)[*(pixels[:, here].T - box.start).T]
     return hidden
 
 

@@ -115,7 +115,7 @@ def _from_points(
 ) -> PointTruth:
     codes, names = read_classes(columns, params.field, params.unlabelled, source)
     checked = codes > 0
-    kept = checked & ((pixels >= 0) & (pixels < np.array(grid.shape)[:, None])).all(axis=0)
+    kept = checked & grid.box.holds(pixels)
     _check_classes(len(np.unique(codes[kept])), source, "Add points of the other classes.")
 
     strata = None

@@ -59,7 +59,7 @@ def from_features(
     planes = np.full(len(geometries), grid.shape[0] // 2)
     planes = planes if features.planes is None else features.planes
     places = np.column_stack([planes[owners], places[:, ::-1]])
-    inside = ((places >= 0) & (places < grid.shape)).all(axis=1)
+    inside = grid.box.holds(places.T)
     pixels = np.zeros(np.count_nonzero(inside), EXAMPLE_PIXEL)
     pixels["pixel"], pixels["code"] = places[inside], codes[owners[inside]] - 1
     pixels["example"] = owners[inside] + 1
@@ -67,6 +67,9 @@ def from_features(
     found = np.concatenate([drawn, kept])
     off_scene = int(np.count_nonzero(~inside)) + len(areas) - len(on_scene)
     found = found[np.argsort(found["example"], kind="stable")]
+    # The user counts the features that have no geometry too.
+    is_feature = found["example"] > 0
+    found["example"][is_feature] = features.numbers[found["example"][is_feature] - 1]
     return Examples(found, names, ((source, kind),), off_scene, numbers)
 
 

@@ -52,8 +52,7 @@ class _Reader:
         """For (pixel, 3) places, their descriptors and then their bands. NaN at nodata."""
         grid = self.mosaic.grid
         halo = add_reaches(*(step.reach(grid) for step in self.steps), self.descriptors.reach(grid))
-        box = Box.between(pixels.min(axis=0), pixels.max(axis=0) + 1)
-        box = box.padded(halo, grid.shape)
+        box = Box.around(pixels.T).padded(halo, grid.shape)
         block, at = self.mosaic.read(box), (pixels - box.start).T
         block = self.filler.fill(block) if self.filler else block
         stepped = apply_steps(self.steps, block, Place.of(grid, box))

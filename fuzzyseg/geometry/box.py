@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
+
 Triple = tuple[int, int, int]
 NO_REACH: Triple = (0, 0, 0)
 
@@ -34,6 +36,11 @@ class Box(NamedTuple):
     def of_pixel(cls, pixel: Iterable[int]) -> "Box":
         return cls(*(slice(at, at + 1) for at in pixel))
 
+    @classmethod
+    def around(cls, pixels: np.ndarray) -> "Box":
+        """The least box that holds (3, pixel) places."""
+        return cls.between(pixels.min(axis=1), pixels.max(axis=1) + 1)
+
     @property
     def start(self) -> Triple:
         return self.z.start, self.y.start, self.x.start
@@ -49,6 +56,10 @@ class Box(NamedTuple):
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    def holds(self, pixels: np.ndarray) -> np.ndarray:
+        """Which of (3, pixel) places lie inside."""
+        return ((self.start <= pixels.T) & (self.stop > pixels.T)).all(axis=1)
 
     def padded(self, halo: Triple, shape: Triple) -> "Box":
         """Grown by `halo` on every side, but not past an image of `shape`."""

@@ -154,10 +154,9 @@ class Descriptors(BaseModel):
     def at(self, block: Block, grid: Grid, wanted: np.ndarray) -> np.ndarray:
         """(pixel, descriptor) for the (3, pixel) places in a block."""
         found = np.zeros((wanted.shape[1], self.count), np.float32)
-        around = Box(*map(slice, wanted.min(axis=1).tolist(), (wanted.max(axis=1) + 1).tolist()))
-        for box, planes, starts in self.pieces(block, grid, around):
-            z, y, x = places = wanted - np.array(box.start)[:, None]
-            inside = ((places >= 0) & (places < np.array(box.shape)[:, None])).all(axis=0)
+        for box, planes, starts in self.pieces(block, grid, Box.around(wanted)):
+            z, y, x = wanted - np.array(box.start)[:, None]
+            inside = box.holds(wanted)
             found[inside] = planes[:, starts[z[inside], y[inside]] + x[inside]].T
         return found
 
@@ -173,11 +172,11 @@ class Descriptors(BaseModel):
         planes = canvas.planes(self.count + 2 * max(len(self.components), self.levels))
         how = self._projection(np.dtype(np.float32) if self.floors else block.values.dtype)
         for tile in tiles:
-            box = Box(*map(slice, np.add(tile.start, part.start), np.add(tile.stop, part.start)))
+            box = Box.between(np.add(tile.start, part.start), np.add(tile.stop, part.start))
             if not block.valid[box].any():
                 continue
             padded = box.padded(reach, (shape[0], shape[1], shape[2]))
-            frame = Box(*map(slice, np.subtract(box.start, reach), np.add(box.stop, reach)))
+            frame = Box.between(np.subtract(box.start, reach), np.add(box.stop, reach))
             canvas.lay(block.valid[padded], padded.within(frame))
             values = _compressed(block.values[:, *padded], self.floors)
             projected = scale(values, block.valid[padded], how)

@@ -7,6 +7,9 @@ import pytest
 from scipy import ndimage
 
 import fuzzyseg
+from fuzzyseg.examples.reading import read_examples
+from fuzzyseg.geometry.grid import Grid
+from fuzzyseg.params.evaluate import EvaluateParams
 
 NAMES = ("crops", "roofs", "water")
 
@@ -44,6 +47,13 @@ def test_the_report_names_a_mislabelled_polygon_and_shows_ground_without_example
     assert np.mean([near_sunlit_roofs[y, x] for _, y, x in review.unlike]) > 0.95
     page = (site.folder / "map/report.html").read_text("utf-8")
     assert f"polygon {wrong + 1} of &lt;b&gt;.geojson" in page and 'id="unlike"' in page
+
+
+def test_an_example_keeps_its_number_in_the_file_after_a_row_without_a_place(site):
+    table = site.table("given.csv", [(3, 3, "a"), ("", "", "a"), (5, 9, "b"), (7, 20, "b")])
+    examples = read_examples(site.folder / table, Grid((1, 32, 32)), EvaluateParams())
+
+    assert examples.pixels["example"].tolist() == [1, 3, 4]
 
 
 def test_good_examples_raise_no_doubts(site):

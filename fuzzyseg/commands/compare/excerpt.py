@@ -150,5 +150,5 @@ def _cropped(truth: Truth, box: Box) -> Truth:
     if isinstance(truth, AreaTruth):
         return replace(truth, read=truth.read(box).__getitem__)
     pixels = truth.pixels - np.array(box.start)[:, None]
-    inside = ((pixels >= 0) & (pixels < np.array(box.shape)[:, None])).all(axis=0)
+    inside = box.holds(truth.pixels)
     return replace(truth, pixels=pixels[:, inside], codes=truth.codes[inside], strata=None)

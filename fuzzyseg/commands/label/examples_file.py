@@ -75,7 +75,7 @@ class Rows:
         bounds = np.floor(shapely.bounds(self.shapes))
         pixels = np.column_stack([self.planes, bounds[:, 1], bounds[:, 0]])
         is_single = (bounds[:, :2] == bounds[:, 2:]).all(axis=1)
-        is_inside = ((pixels >= 0) & (pixels < self.grid.shape)).all(axis=1)
+        is_inside = self.grid.box.holds(pixels.T)
         rows = np.flatnonzero(is_single & is_inside)
         return dict(zip(rows.tolist(), map(tuple, pixels[rows].astype(int).tolist()), strict=True))
 
