@@ -59,7 +59,8 @@ class Box(NamedTuple):
 
     def holds(self, pixels: np.ndarray) -> np.ndarray:
         """Which of (3, pixel) places lie inside."""
-        return ((self.start <= pixels.T) & (self.stop > pixels.T)).all(axis=1)
+        is_within = (self.start <= pixels.T) & (self.stop > pixels.T)
+        return np.logical_and.reduce(is_within, axis=1)
 
     def padded(self, halo: Triple, shape: Triple) -> "Box":
         """Grown by `halo` on every side, but not past an image of `shape`."""

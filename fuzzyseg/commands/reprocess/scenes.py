@@ -17,8 +17,8 @@ from fuzzyseg.io.mosaic.views import View, flagged_parts
 from fuzzyseg.io.open import DEFAULTS, open_mosaic, open_products
 from fuzzyseg.io.products import Acquisition, NoClearPixel, find_acquisitions
 from fuzzyseg.io.products.files import ProductFile
-from fuzzyseg.io.products.find import without_repeats
 from fuzzyseg.io.products.recognise import recognise
+from fuzzyseg.io.products.repeats import without_repeats
 from fuzzyseg.io.products.stac import may_be_a_document
 from fuzzyseg.io.remote import filesystem
 from fuzzyseg.model import FittedModel
