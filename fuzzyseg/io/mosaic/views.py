@@ -214,7 +214,11 @@ class Patchwork(View):
         return np.flatnonzero(((self.starts < box.stop) & (self.stops > box.start)).all(axis=1))
 
     def read(self, box: Box) -> Block:
-        touching, whole, present = self.touching(box), self.empty(box), None
+        touching = self.touching(box)
+        if len(touching) == 1 and (place := self.places[touching[0]]).overlap(box) == box:
+            block = self.parts[touching[0]].read(box.within(place))
+            return replace(block, values=block.values.astype(self.dtype, copy=False))
+        whole, present = self.empty(box), None
         for index in touching:
             place = self.places[index]
             shared = place.overlap(box) or box
@@ -223,8 +227,6 @@ class Patchwork(View):
             if taken.all():
                 continue
             block = self.parts[index].read(shared.within(place))
-            if len(touching) == 1 and shared == box:
-                return replace(block, values=block.values.astype(self.dtype, copy=False))
             if present is None and block.present is not None:
                 present = whole.valid_by_band.copy()
             if present is None:
