@@ -23,7 +23,11 @@ _ANCILLARY = (
     r"(?i)(?<![a-z0-9])(?:(?:view|sun|solar|sensor)[ _]?(?:zenith|azimuth)|[sv][za]a|angle|"
     r"(?:projected)?(?:local)?[ _]?incidence[ _]?angle(?:fromellipsoid)?|aot|wvp|tci_[rgb]|"
     r"st_(?:atran|cdist|drad|emis|emsd|trad|urad)|b_(?:detector|opaque|cirrus|snow)|"
-    r"layover_?shadow(?:mask)?)(?![a-z0-9])|^(?:quality_|(?:lat|lon)(?:itude|gitude)?$)"
+    r"layover_?shadow(?:mask)?)(?![a-z0-9])|^(?:quality_|(?:lat|lon)(?:itude|gitude)?$)|"
+    # These end a name, or come before a date or a reducer: `red_cloud_free` is still red.
+    r"(?<![a-z0-9])(?:clouds?|(?:cloud[ _]?)?shadows?|cloud[ _]?(?:score|transform)|cs|dark_pixels|"
+    r"count|n(?:um)?_?obs(?:ervations)?|(?<![a-z]{4}[ _])probability)"
+    r"(?=$|[ _](?:\d|band |(?:median|mean|min|max)$))"
 )
 
 _NOT_GROUND = (

@@ -28,10 +28,8 @@ def choose_bands(
     if not (params.variables or params.combine == "bands"):
         unfit["they hold quality flags"] = {at for at in chosen if bands[at].is_quality}
         # Away from a satellite's bands, an angle or water vapour may be what is to be mapped.
-        if any(
-            is_spectral_name(band.title) and not is_ancillary_name(band.title) for band in bands
-        ):
-            ancillary = {at for at in chosen if is_ancillary_name(bands[at].title)}
+        if any(is_spectral_name(band.title) and not _is_ancillary(band) for band in bands):
+            ancillary = {at for at in chosen if _is_ancillary(bands[at])}
             unfit["they describe the view or the air"] = ancillary
     for reason, places in unfit.items():
         names = [bands[at].name for at in chosen if at in places]
@@ -40,6 +38,10 @@ def choose_bands(
             causes.append(f"as {reason}: {listed(names, MOST_LISTED)}")
     note = f"Bands left out, {'; and '.join(causes)}. --bands can still choose them."
     return chosen, (note,) if causes else ()
+
+
+def _is_ancillary(band: "Band") -> bool:
+    return is_ancillary_name(band.name) or bool(band.time and is_ancillary_name(band.time.name))
 
 
 def _find_bands(wanted: Sequence[int | str], names: Sequence[str], source: str) -> list[int]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzyseg.io.bad_data import holds_flags, is_quality_name
+from fuzzyseg.io.bad_data import holds_flags, is_ancillary_name, is_quality_name
 from fuzzyseg.io.bands import SPECTRUM, without_period
 from fuzzyseg.io.mosaic.views import View
 from fuzzyseg.io.optical import NOT_LIGHT
@@ -121,7 +121,7 @@ class Cube:
         """
         if band := self._band(name):
             return band.default
-        if is_quality_name(name) or holds_flags(self.arrays[name].attrs):
+        if is_quality_name(name) or is_ancillary_name(name) or holds_flags(self.arrays[name].attrs):
             return False
         is_known = name.lower() in SPECTRUM or re.fullmatch(NOT_LIGHT, name, re.IGNORECASE)
         return self.product is None or bool(is_known)
