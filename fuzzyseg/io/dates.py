@@ -27,6 +27,11 @@ FORMS = (
 )
 DAY_FORMS = 6
 """How many of them tell the day."""
+MONTH_WORDS = (
+    *("jan(?:uary)?", "feb(?:ruary)?", "mar(?:ch)?", "apr(?:il)?", "may", "june?", "july?"),
+    *("aug(?:ust)?", "sep(?:t|tember)?", "oct(?:ober)?", "nov(?:ember)?", "dec(?:ember)?"),
+)
+_SEASONS = "spring", "summer", "autumn", "fall", "winter"
 
 
 def date_in(texts: Iterable[str], forms: int = len(FORMS)) -> date | None:
@@ -39,19 +44,37 @@ def date_in(texts: Iterable[str], forms: int = len(FORMS)) -> date | None:
     return None
 
 
-def dates_of_series(names: Sequence[str]) -> Sequence[date | None]:
-    """For names that `date_in` finds no day in: days that end in the year, or else months.
+def dates_of_series(names: Sequence[str], by_year: bool) -> Sequence[date | None]:
+    """For names that `date_in` finds no day in: days that end in the year, months, or years.
 
     Whether the day or the month comes first shows only where some name rules one order out.
     """
     found = [re.search(rf"(?<!\d)(\d\d)[-_.](\d\d)[-_.]({ANY_YEAR})(?!\d)", n) for n in names]
     if not any(found):
-        return [date_in([name], DAY_FORMS + 1) for name in names]
+        forms = len(FORMS) if by_year else DAY_FORMS + 1
+        return [_date_in_words(name) or date_in([name], forms) for name in names]
     texts, readings = [" ".join(each.groups()) if each else "" for each in found], set()
     for layout in "%d %m %Y", "%m %d %Y":
         with suppress(ValueError):
             readings.add(tuple(datetime.strptime(text, layout).date() for text in texts))
     return readings.pop() if len(readings) == 1 else [None] * len(names)
+
+
+def _date_in_words(name: str) -> date | None:
+    """As in `May_2024`, `2024-may-31` and `31MAY2024`."""
+    day = r"(?<!\d)(0[1-9]|[12]\d|3[01])(?!\d)"
+    for month, word in enumerate(MONTH_WORDS, 1):
+        found = re.search(rf"(?i)(?:{day}[-_. ]?)?(?<![a-z]){word}(?![a-z])[-_. ]?(?:{day})?", name)
+        if found and (year := re.search(rf"{YEAR}(?!\d)", name)):
+            with suppress(ValueError):
+                return date(int(year[1]), month, int(found[1] or found[2] or 1))
+    return None
+
+
+def time_of_year(name: str) -> str | None:
+    """The month or season that a name spells out."""
+    words = (*MONTH_WORDS, *_SEASONS)
+    return next((w for w in words if re.search(rf"(?i)(?<![a-z]){w}(?![a-z])", name)), None)
 
 
 def without_days(text: str) -> str:

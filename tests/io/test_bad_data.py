@@ -138,9 +138,32 @@ def test_a_products_quality_layer_masks_a_plain_file(write, tmp_path, pixels, na
         assert_array_equal(pixels(open_mosaic([path], InputParams(clouds="keep"))), values)
 
 
-def test_fmask_classes_are_not_read_as_bits(tmp_path, pixels):
-    path = write_variables(tmp_path / "a.nc", {"v": (CODES, {}), "fmask": (CODES % 6, {})})
-    assert_array_equal(pixels(open_mosaic([path])), CODES)
+@pytest.mark.parametrize(
+    ("name", "clear", "hidden"),
+    [
+        # USGS's tables for Landsat 4 to 7, and then for Landsat 8.
+        ("pixel_qa", [66, 68, 80, 130, 322, 324, 336, 386], [1, 72, 96, 224, 328, 352, 480, 834]),
+        ("pixel_qa", [5440, 21824, 21952, 30048], [1, 5896, 22280, 23888]),
+        ("Fmask", [0, 0, 1, 3], [2, 4, 255]),
+        ("cfmask", [0, 0, 1, 3], [2, 4, 255]),
+        ("fmask", [1, 4, 5], [2, 3]),
+        ("fmask", [1], [2, 3, 4]),
+        ("Fmask", [0, 16, 64, 96], [2, 4, 66, 72, 255]),
+    ],
+)
+@pytest.mark.parametrize("is_beside", [False, True])
+def test_each_numbering_of_a_layer(write, scene, pixels, tmp_path, name, clear, hidden, is_beside):
+    codes = np.resize(np.uint16(clear + hidden), scene.shape[1:])
+    if is_beside:
+        stem = "LC08_L1TP_042034_20170616_20170629_01_T1"
+        write(f"{stem}_{name}.tif", codes)
+        for number, band in enumerate(scene, 2):
+            write(f"{stem}_sr_band{number}.tif", band)
+    else:
+        with rasterio.open(write("a.tif", np.array([*scene, codes])), "r+") as file:
+            file.descriptions = "B2", "B3", "B4", name
+    expected = np.where(np.isin(codes, hidden), np.nan, scene)
+    assert_array_equal(pixels(open_mosaic([tmp_path])), expected)
 
 
 @pytest.mark.parametrize("layout", ["variables", "undated variables", "one array"])

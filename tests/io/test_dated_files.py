@@ -59,6 +59,8 @@ def test_dated_files_of_one_place_give_their_median(files, series, pixels):
         ("05.31.2024 06.02.2024 07.01.2024", "2024-05-31"),
         ("2024-05 2024-06 2024-07", "2024-05-01"),
         ("202405 202406 202407", "2024-05-01"),
+        ("May_2024 june2024 2024-Jul", "2024-05-01"),
+        ("02MAY2024 May_31_2024 2024-july-01", "2024-05-02"),
     ],
 )
 def test_so_do_months_and_days_that_end_in_the_year(write, series, pixels, days, first):
@@ -66,6 +68,31 @@ def test_so_do_months_and_days_that_end_in_the_year(write, series, pixels, days,
     mosaic = open_mosaic([write(f"field_{day}.tif", image) for day, image in named])
     assert_array_equal(pixels(mosaic), np.median(series, axis=0))
     assert any(f"from {first} to 2024-07-01" in note for note in mosaic.notes)
+
+
+@pytest.mark.parametrize("pattern", ["scene_{}.tif", "{}/scene.tif"])
+def test_so_do_years(write, series, pixels, pattern):
+    files = [write(pattern.format(year), image) for year, image in enumerate(series, 2021)]
+    assert_array_equal(pixels(open_mosaic(files)), np.median(series, axis=0))
+    for setting in {"composite": "monthly"}, {"dates": "2021-01"}:
+        with pytest.raises(InputError, match="needs dates"):
+            open_mosaic(files, InputParams(**setting))
+
+
+def test_tiles_may_have_numbers_like_years(write, series, pixels):
+    width = series.shape[-1]
+    files = [write(f"t_{2001 + n}.tif", image, (n * width, 0)) for n, image in enumerate(series)]
+    mosaic = open_mosaic(files)
+    assert_array_equal(pixels(mosaic), np.concatenate(series, axis=-1))
+    assert not mosaic.dates
+
+
+@pytest.mark.parametrize("words", ["may june july", "spring_2024 summer_2024 autumn_2024"])
+def test_times_of_year_without_a_date_are_refused(write, series, pixels, words):
+    files = [write(f"a_{w}.tif", image) for w, image in zip(words.split(), series, strict=True)]
+    with pytest.raises(InputError, match="several times of year"):
+        open_mosaic(files)
+    assert_array_equal(pixels(open_mosaic(files, InputParams(combine="tiles"))), series[0])
 
 
 def test_day_or_month_first_is_never_guessed(write, series):

@@ -9,6 +9,7 @@ from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.georeference import crs_of, is_georeferenced, same_crs, to_map
 from fuzzyseg.io.bands import match_bands, spelling
+from fuzzyseg.io.dates import time_of_year
 from fuzzyseg.io.decode import StoredMosaic
 from fuzzyseg.io.fill import without_fill
 from fuzzyseg.io.listing import natural_order
@@ -27,7 +28,7 @@ from fuzzyseg.io.plain.bandsets import (
     stack,
 )
 from fuzzyseg.io.plain.dated import split_by_date
-from fuzzyseg.io.plain.quality import is_cloud_mask, screened, screened_by_file
+from fuzzyseg.io.plain.quality import is_cloud_mask, screened, screened_by_file, settle_codes
 from fuzzyseg.io.readers.variables import Layers
 from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.params.input import InputParams
@@ -69,11 +70,15 @@ def assemble(
     files = {f: files[f] for f, image in images.items() if covered.isdisjoint(image.sources[:1])}
     files, scenes, params = split_by_date(files, params) if by_date else (files, [], params)
     if not scenes:
-        return _of_one_date(files, masks, params, notes)
+        pieces = _pieces(files, masks, params)
+        settle_codes(pieces)
+        return _of_one_date(files, pieces, params, notes)
     native = params.model_copy(update={"crs": None, "resolution": None})
     parts: list[Mosaic] = []
-    for date, scene_files in scenes:
-        scene = _of_one_date(scene_files, masks, native)
+    dated = [_pieces(scene_files, masks, native) for _, scene_files in scenes]
+    settle_codes(piece for pieces in dated for piece in pieces)
+    for (date, scene_files), pieces in zip(scenes, dated, strict=True):
+        scene = _of_one_date(scene_files, pieces, native)
         parts.append(View([scene], scene.grid))
         parts[-1].date = date
     parts = _alike(parts, params)
@@ -91,14 +96,14 @@ def _first_images(files: Mapping[str, Layers]) -> dict[str, StoredMosaic]:
     return {file: next(iter(layers.by_name.values())) for file, layers in files.items()}
 
 
-def _of_one_date(
-    files: Mapping[str, Layers],
-    cloud_masks: Mapping[str, StoredMosaic],
-    params: InputParams,
-    notes: Sequence[str] = (),
-) -> Mosaic:
+def _pieces(
+    files: Mapping[str, Layers], cloud_masks: Mapping[str, StoredMosaic], params: InputParams
+) -> list[Mosaic]:
+    """The tiles or slices of one date."""
     images = _first_images(files)
-    combine = _guess(images) if params.combine == "auto" and len(files) > 1 else params.combine
+    combine = (
+        _guess(images, params) if params.combine == "auto" and len(files) > 1 else params.combine
+    )
 
     if combine == "bands" and len(files) > 1:
         groups = _by_footprint(images) if params.combine == "auto" else [list(images)]
@@ -111,7 +116,13 @@ def _of_one_date(
         parts = without_fill(parts)
     if cloud_masks:
         parts = [screened_by_file(*pair, cloud_masks) for pair in zip(parts, groups, strict=True)]
-    if combine == "slices" and len(parts) > 1:
+    return parts
+
+
+def _of_one_date(
+    files: Mapping[str, Layers], parts: list[Mosaic], params: InputParams, notes: Sequence[str] = ()
+) -> Mosaic:
+    if params.combine == "slices" and len(parts) > 1:
         parts = [_pile(parts)]
     elif len(parts) > 1:
         _check_placed(parts)
@@ -141,7 +152,7 @@ def _scene(layers: Layers, params: InputParams) -> Mosaic:
     return stack(layers.by_name, params, layers.notes)
 
 
-def _guess(images: Mapping[str, StoredMosaic]) -> str:
+def _guess(images: Mapping[str, StoredMosaic], params: InputParams) -> str:
     shared = [group for group in _by_footprint(images) if len(group) > 1]
     if not shared:
         return "tiles"
@@ -152,6 +163,13 @@ def _guess(images: Mapping[str, StoredMosaic]) -> str:
     if are_single and all(_are_band_names(group, images) for group in shared):
         return "bands"
     if all(map(is_georeferenced, grids)) and not are_single:
+        for group in shared if params.overlap == "first" else ():
+            if len({time_of_year(file_name(file).stem) for file in group} - {None}) > 1:
+                raise InputError(
+                    f"{describe(group)} show the same ground at several times of year, but have "
+                    "no dates. Name them as 2024-05 or May_2024 to map their median, or set "
+                    "input.combine=tiles if the others only fill the gaps of the first."
+                )
         return "tiles"
     raise InputError(
         f"{describe(shared[0])} cover the same ground, and their names do not tell whether they "

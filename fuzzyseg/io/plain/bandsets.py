@@ -20,7 +20,7 @@ _WORD = r"(?<![a-z0-9])({})(?![a-z0-9])"
 _BAND = re.compile(_WORD.format("|".join((r"b(?:and)?[ _-]?\d{1,3}a?", *SPECTRUM))), re.IGNORECASE)
 _EXTRA = re.compile(
     _WORD.format(
-        "qa(?:_[a-z]+)*|bqa|scl|tci|aot|wvp|pvi|msk|fmask|udm2?|vaa|vza|saa|sza|"
+        "qa(?:_[a-z]+)*|bqa|scl|tci|aot|wvp|pvi|msk|c?fmask|pixelqa|udm2?|vaa|vza|saa|sza|"
         "st_(?:atran|cdist|drad|emis|emsd|trad|urad)|"
         "thumb|thumbnail|preview|quick-?look|ql|browse|visual|logo|(?:true|false)[ _]colou?r|"
         r"scene_classification_map|cloud[ _-]?mask(?=\.\w+$)"

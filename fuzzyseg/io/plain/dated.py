@@ -14,7 +14,7 @@ import numpy as np
 
 from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.georeference import crs_of, is_georeferenced
-from fuzzyseg.io.dates import DAY_FORMS, date_in, dates_of_series, without_days
+from fuzzyseg.io.dates import DAY_FORMS, date_in, dates_of_series, time_of_year, without_days
 from fuzzyseg.io.decode import Band, StoredMosaic
 from fuzzyseg.io.locations import describe, file_name
 from fuzzyseg.io.mosaic.placement import on_one_grid
@@ -41,8 +41,13 @@ def split_by_date(files: Files, params: InputParams) -> tuple[Files, Scenes, Inp
         return files, _scenes(steps, params), params
     dates = {file: _date_of(file) for file in files}
     if len(files) > 1 and not any(dates.values()):
-        names = [file_name(file).name for file in files]
-        dates = dict(zip(files, dates_of_series(names), strict=True))
+        # A year counts as its first day, which would be a wrong answer to a finer question.
+        by_year = not params.dates and params.composite != "monthly"
+        paths = [PurePath(redact(file)) for file in files]
+        found = dates_of_series([path.name for path in paths], by_year)
+        if not any(found) and len({path.parent for path in paths}) > 1:
+            found = dates_of_series([path.parent.name for path in paths], by_year)
+        dates = dict(zip(files, found, strict=True))
     if undated := [file for file, date in dates.items() if date is None]:
         if params.dates or params.composite in ("monthly", "stack"):
             raise _no_date(undated, "input.dates" if params.dates else "input.composite")
@@ -145,9 +150,13 @@ def _subjects(files: Mapping[str, Layers]) -> frozenset[tuple[str | None, ...]]:
     """What the names of one-band files say that they show, without dates and serial numbers."""
     names = {file: without_days(file_name(file).stem).lower() for file in files}
     return frozenset(
-        (band_in_name(file), *filter(str.isalpha, re.split(r"[\W_]+", name)))
+        (band_in_name(file), *filter(_is_subject, re.split(r"[\W_]+", name)))
         for file, name in names.items()
     )
+
+
+def _is_subject(word: str) -> bool:
+    return word.isalpha() and not time_of_year(word)
 
 
 def _no_date(files: list[str], purpose: str) -> InputError:

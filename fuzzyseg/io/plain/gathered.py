@@ -85,7 +85,7 @@ def as_task(value: object) -> Any:
 def _within(image: Mosaic) -> Iterator[Mosaic]:
     """The image, and every mosaic that it reads."""
     yield image
-    flags = [screen[0] for screen in image.screens] if isinstance(image, Screened) else []
+    flags = [screen.flags for screen in image.screens] if isinstance(image, Screened) else []
     for part in (*image.parts, *flags) if isinstance(image, View) else ():
         yield from _within(part)
 
