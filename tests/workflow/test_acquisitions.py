@@ -186,6 +186,30 @@ def test_sites_that_lie_apart_stay_apart_on_one_day(tmp_path, update, monkeypatc
     assert update(scenes)[0] == "0 processed, 2 unchanged"
 
 
+def test_a_month_keeps_its_folder_when_a_far_site_gets_another(tmp_path, update, monkeypatch):
+    scenes, maps, monthly = tmp_path / "scenes", tmp_path / "maps", ("--group-by", "month")
+    made.safe(scenes, "20230701", hidden=cloud())
+    made.safe(scenes, "20230711")
+    update(scenes, *monthly)
+    made.safe(scenes, "20230721", tile="T18TWL", crs="EPSG:32618")
+    assert update(scenes, *monthly) == ("2 processed, 0 unchanged", [("2023-07-01", "ok")] * 2)
+    assert set(table_in(maps)) == {"2023-07", "2023-07-18TWL"}
+    for name in table_in(maps):
+        assert_array_equal(labels_in(maps / name), COVER + 1)
+    forbid_reading(monkeypatch)
+    assert update(scenes, *monthly)[0] == "0 processed, 2 unchanged"
+
+
+def test_plain_files_of_far_sites_stay_apart_in_a_year(tmp_path, update):
+    scenes, maps = tmp_path / "scenes", tmp_path / "maps"
+    for seed, name in enumerate(("graz_20230501", "graz_20230601", "lima_20230701")):
+        add_scene(scenes / f"{name}.tif", seed, side=48)
+    with rasterio.open(scenes / "lima_20230701.tif", "r+") as far:
+        far.crs = "EPSG:32718"
+    assert update(scenes, "--group-by", "year")[1] == [("2023-01-01", "ok")] * 2
+    assert [labels_in(maps / name).shape for name in table_in(maps)] == [(48, 48)] * 2
+
+
 def test_cloud_over_only_the_area_of_interest(tmp_path, update, monkeypatch):
     scenes, area = tmp_path / "scenes", ("--set", "input.crop=[0,0,30,30]")
     made.landsat(scenes, day="20230601", hidden=cloud(size=30))

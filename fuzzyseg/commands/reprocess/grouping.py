@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import chain
 
 from fuzzyseg.commands.reprocess.scenes import Scene
@@ -29,15 +30,15 @@ def grouped(scenes: Sequence[Scene], by: str, params: InputParams) -> list[Scene
             if products is not None and (title := _title(scene, products, by)):
                 titles[at] = title
                 of_products |= {at: products[0]} if products else {}
-    # With an area, the user has said what belongs together.
-    if by == "day" and not (params.area or params.mask or params.bbox or params.bounds):
-        titles = _by_site(titles, of_products)
     # A plain image cannot join products, whose bands and units it may not have.
     taken = {titles[at] for at in of_products}
+    titles = {at: title for at, title in titles.items() if at in of_products or title not in taken}
+    # With an area, the user has said what belongs together.
+    if not (params.area or params.mask or params.bbox or params.bounds):
+        titles = _by_site(titles, {at: of_products.get(at, scenes[at]) for at in titles}, params)
     groups: dict[str | int, list[Scene]] = defaultdict(list)
     for at, scene in enumerate(scenes):
-        joins = at in of_products or (at in titles and titles[at] not in taken)
-        groups[titles[at] if joins else at].append(scene)
+        groups[titles.get(at, at)].append(scene)
     return [
         Scene(members[0].root, title, members=tuple(members), is_period=is_period)
         if isinstance(title, str) and (is_period or members[1:])
@@ -46,18 +47,20 @@ def grouped(scenes: Sequence[Scene], by: str, params: InputParams) -> list[Scene
     ]
 
 
-def _by_site(titles: Mapping[int, str], granules: Mapping[int, Acquisition]) -> dict[int, str]:
+def _by_site(
+    titles: Mapping[int, str], members: Mapping[int, Acquisition | Scene], params: InputParams
+) -> dict[int, str]:
     """Sites that lie apart get titles of their own, since no one projection may suit them."""
-    days: dict[str, dict[int, str]] = defaultdict(dict)
-    for at, granule in granules.items():
-        days[titles[at]][at] = granule.place or granule.name
+    groups: dict[str, dict[int, str]] = defaultdict(dict)
+    for at, each in members.items():
+        groups[titles[at]][at] = each.stem if isinstance(each, Scene) else each.place or each.name
     footprints: dict[str, Footprint | None] = {}
     renamed = dict(titles)
-    for title, places in days.items():
+    for title, places in groups.items():
         if len(set(places.values())) == 1:
             continue
         for at, place in places.items():
-            footprints[place] = footprints.get(place) or _footprint(granules[at])
+            footprints[place] = footprints.get(place) or _footprint(members[at], params)
         sites = _touching({place: box for place in places.values() if (box := footprints[place])})
         for at, place in places.items() if sites[1:] else ():
             site = next((site for site in sites if place in site), [place])
@@ -65,11 +68,17 @@ def _by_site(titles: Mapping[int, str], granules: Mapping[int, Acquisition]) -> 
     return renamed
 
 
-def _footprint(granule: Acquisition) -> Footprint | None:
+def _footprint(member: Acquisition | Scene, params: InputParams) -> Footprint | None:
     """From the first header that can be read. A quality layer is the least to unpack for it."""
-    for key in sorted(granule.layers, key=granule.product.quality_key.__ne__):
+    if isinstance(member, Scene):
+        as_stored = params.model_copy(update={"detect_fill": False, "balance": "never"})
+        openers = [partial(member.open, as_stored)]
+    else:
+        keys = sorted(member.layers, key=member.product.quality_key.__ne__)
+        openers = [partial(open_layer_image, member.layers[key].file) for key in keys]
+    for open_image in openers:
         try:
-            return footprint_of(open_layer_image(granule.layers[key].file).grid, is_dated=False)
+            return footprint_of(open_image().grid, is_dated=False)
         except Unreachable:
             raise
         except InputError:

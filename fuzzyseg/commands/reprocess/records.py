@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from fuzzyseg.chain.delivery import REPORT
 from fuzzyseg.commands.reprocess.damage import Written, find_damaged
-from fuzzyseg.commands.reprocess.scenes import Scene
+from fuzzyseg.commands.reprocess.scenes import Scene, period_of
 from fuzzyseg.commands.reprocess.split_classes import Footprint
 from fuzzyseg.store.folders import Folder
 from fuzzyseg.store.hashing import ContentHashes, hash_stream
@@ -84,19 +84,19 @@ def name_folders(
 ) -> dict[str, Scene]:
     """A scene keeps its folder. A new one gets its stem, with its suffix if that is contested."""
     owned = {record.entry: name for name, record in records.items()}
-    # A day's folder goes on when granules join it or leave it.
+    # A group's folder goes on when members join it or leave it, which may change its title.
     entries = {scene.entry for scene in scenes}
     left = {
-        granule: name
+        (record.is_period and period_of(record.entry), member): name
         for name, record in records.items()
-        if record.entry not in entries and not record.is_period
-        for granule in record.members or [record.entry]
+        if record.entry not in entries
+        for member in record.members or [record.entry]
     }
     for scene in scenes:
-        names = [left[part.entry] for part in scene.parts if part.entry in left]
-        if names and not scene.is_period and scene.entry not in owned:
+        keys = ((scene.is_period and period_of(scene.entry), part.entry) for part in scene.parts)
+        if (names := [left[key] for key in keys if key in left]) and scene.entry not in owned:
             owned[scene.entry] = names[0]
-            left = {granule: name for granule, name in left.items() if name != names[0]}
+            left = {key: name for key, name in left.items() if name != names[0]}
     # Many disks do not tell upper from lower case.
     taken = {name.casefold() for name in (*records, *reserved)}
     stems = Counter(scene.stem.casefold() for scene in scenes if scene.entry not in owned)

@@ -85,7 +85,7 @@ class Scene:
     def date(self) -> datetime.date | None:
         """The day, as far as it is known without opening the scene. A period has its first."""
         if self.is_period:
-            return date_in([self.entry])
+            return date_in([period_of(self.entry)])
         return self.acquisition.date if self.acquisition else date_in([self.entry], DAY_FORMS)
 
     def catalogue_stamps(self) -> dict[str, str]:
@@ -153,6 +153,11 @@ class Scene:
         if self.is_period:
             params = params.model_copy(update={"composite": params.composite or "median"})
         return open_mosaic([part.location for part in self.parts], params, model=model)
+
+
+def period_of(title: str) -> str:
+    """The month or the year. A title goes on to name its site, if there are several."""
+    return title.partition(" ")[0]
 
 
 def find_scenes(
