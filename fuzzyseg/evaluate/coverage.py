@@ -41,13 +41,17 @@ def measure_coverage(
     }
 
 
+def unmapped_shares(metrics: Mapping[str, Any]) -> dict[str, float]:
+    """Each cause's share of the area asked for."""
+    unmapped, area = metrics["unmapped"], _area_share(metrics)
+    shares = unmapped["causes_of_no_data"] | unmapped["reasons"] | {"no_data": 0, OUTSIDE: 0}
+    return {cause: share / area for cause, share in shares.items() if share}
+
+
 def describe_coverage(metrics: Mapping[str, Any]) -> list[str]:
     """Sentences for the command's output and the report. Their shares are of the area asked for."""
-    unmapped = metrics["unmapped"]
-    shares = unmapped["causes_of_no_data"] | unmapped["reasons"] | {"no_data": 0}
-    area = 1 - shares.pop(OUTSIDE, 0)
+    shares, area = unmapped_shares(metrics), _area_share(metrics)
     where = " of the area" * (area < 1)
-    shares = {cause: share / area for cause, share in shares.items() if share}
     lines = [f"Every pixel{where} was mapped."]
     if shares:
         reasons = (
@@ -60,6 +64,10 @@ def describe_coverage(metrics: Mapping[str, Any]) -> list[str]:
     if share := metrics["mapped_with_gaps"]["share"]:
         lines.append(f"Mapped from only some of the bands: {_percent(share / area)}.")
     return lines
+
+
+def _area_share(metrics: Mapping[str, Any]) -> float:
+    return 1 - metrics["unmapped"]["causes_of_no_data"].get(OUTSIDE, 0)
 
 
 def _percent(share: float) -> str:

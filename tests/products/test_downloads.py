@@ -231,6 +231,8 @@ def test_reprocess_takes_each_product_once(tmp_path):
         ("2023-08-01", "ok"),
         ("2023-09-01", "cloudy"),
     ]
+    assert [float(row["unmapped_share"]) for row in rows[:3]] == [0, cloud().mean(), 0]
+    assert f">{cloud().mean():.1%}<" in (out / "summary.html").read_text()
     maps = [out / row["scene"] / "labels.tif" for row in rows[:3]]
     assert_array_equal(labels(maps[1]), np.where(cloud(), 0, COVER + 1))
     written = [path.stat().st_mtime_ns for path in maps]

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from fuzzyseg.commands.reprocess.split_classes import Footprint, own_class_shares
+from fuzzyseg.evaluate.coverage import unmapped_shares
 from fuzzyseg.evaluate.rounding import rounded
 from fuzzyseg.fitting.drift import DRIFT_SHARE
 from fuzzyseg.geometry.area import SIZE_UNITS
@@ -32,6 +33,8 @@ class Row:
     zones: dict[str, Any] = field(default_factory=dict)
     match: SceneMatch | None = None
     footprint: Footprint | None = None
+    unmapped_share: float | None = None
+    """Of the area asked for. Without it, a cloudy month would pass for a loss of every class."""
 
     def __post_init__(self) -> None:
         # A file's name may hold bytes that are not UTF-8, and must not stop the summary.
@@ -52,7 +55,11 @@ class Row:
         validity = metrics.get("validity", {})
         unusual = validity.get("unusual_share")
         match = SceneMatch(**metrics["match"]) if "match" in metrics else None
-        figures = unusual, metrics.get("classes", []), metrics.get("zones", {}), match, footprint
+        unmapped = (
+            rounded(sum(unmapped_shares(metrics).values())) if "unmapped" in metrics else None
+        )
+        classes, zones = metrics.get("classes", []), metrics.get("zones", {})
+        figures = unusual, classes, zones, match, footprint, unmapped
         if is_removed:
             return cls(name, entry, date, "removed", "Its results are kept.", *figures)
         if validity.get("drifted"):
@@ -77,6 +84,7 @@ class Row:
             about
             | {"message": self.message, "unusual_share": self.unusual_share}
             | figures
+            | {"unmapped_share": self.unmapped_share}
             | matched
         )
 
