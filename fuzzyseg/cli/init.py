@@ -60,7 +60,7 @@ def init(
         push = " --push" if dvc_remote else ""
         echo(
             f"The project is in {folder}, with its settings in params.yaml. There:\n"
-            f"  python -m flows.serve --interval 1d{push}    maps them now, and new ones daily\n"
+            f"  python -m flows.serve --interval 1d{push}    maps new scenes, now and daily\n"
             "  python -m flows.restore    lists the versions that it records"
         )
     else:
