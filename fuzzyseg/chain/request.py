@@ -92,6 +92,8 @@ class Request:
     """Of the user's own classes: a path, features, an array, or a list of those."""
     zones: Any = None
     """Polygons to sum areas by: a path, or geometries."""
+    dates: tuple[Any, ...] = ()
+    """If `image` is the change between two images, those."""
     identity: str | None = None
     """For an image that is not given by paths: text that, with its sources' content, decides its
     pixels. Without it nothing says that two runs saw the same pixels, so no work is reused."""

@@ -12,10 +12,13 @@ POINTS_PER_CLASS = 50
 
 
 def check(
-    out: Annotated[str, Argument(metavar="DIR", help="The folder that `fuzzyseg run` wrote.")],
+    out: Annotated[str, Argument(metavar="DIR", help="The folder that `run` or `change` wrote.")],
     inputs: Annotated[
         list[str] | None,
-        Argument(metavar="INPUT", help="The imagery to judge by, if not that which was mapped."),
+        Argument(
+            metavar="INPUT",
+            help="The imagery to judge by, if not that which was mapped. Two for a change.",
+        ),
     ] = None,
     points: Annotated[
         int | None,

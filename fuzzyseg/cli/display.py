@@ -82,7 +82,7 @@ def print_summary(metrics: Mapping[str, Any], out: str) -> None:
         echo("\n".join(describe_coverage(metrics)))
     if (review := metrics.get("examples")) and review["accuracy"] is not None:
         doubts = " Some look mislabelled: see the report." * bool(review["suspects"])
-        echo(f"Cross-validated accuracy on the examples: {review['accuracy']:.4f}.{doubts}")
+        echo(f"Cross-validated accuracy on the examples: {review['accuracy']:.1%}.{doubts}")
     if transitions := metrics.get("transitions"):
         _print_transitions(transitions)
     if zones := metrics.get("zones"):
@@ -97,10 +97,10 @@ def print_summary(metrics: Mapping[str, Any], out: str) -> None:
         echo(f"Against the truth: {', '.join(known)}")
     if adjusted := metrics.get("adjusted_areas"):
         print_adjusted(adjusted)
+    is_named = all(entry["name"] != f"class {entry['class']}" for entry in classes)
     if not is_checked(metrics):
-        is_named = all(entry["name"] != f"class {entry['class']}" for entry in classes)
         echo(f"The map is unchecked. {TO_SCORE if is_named else TO_NAME}")
-    elif "accuracy" not in metrics and "hectares" in metrics and "://" not in out:
+    if is_named and "accuracy" not in metrics and "hectares" in metrics and "://" not in out:
         echo(f"For hectares with 95% intervals: {shlex.join(['fuzzyseg', 'check', out])}")
     echo(f"Results are in {out}")
 

@@ -68,12 +68,10 @@ def change_request(before: Request, after: Any) -> Request:
     """Turn a request to segment the first date into one that maps its change, for `run`."""
     params = _with_defaults(before.params, DEFAULTS)
     given, later = loaded(before.model), replace(before, image=after)
-    periods = params.change.before_dates, params.change.after_dates
     model = given if given and is_change_model(given) else None
     # A model of change has none of the dates' bands, but one of version 1 says how to read them.
     reading = None if model and model.format_version > 1 else given
-    first, second = map(partial(_open_date, reading), (before, later), periods)
-    pair = DatePair(first, second, params.change.calibrate)
+    pair = open_pair(before, later, reading)
     sigma, executor = params.change.smoothing, Executor(count_workers(before.resources))
     margin = gaussian_reach(max(sigma, TEXTURE_SIGMA), pair.grid)
     sample = draw_sample([pair], params.seed, margin, executor)
@@ -98,9 +96,16 @@ def change_request(before: Request, after: Any) -> Request:
     identity = repr(change) + before.mosaic_identity() + later.mosaic_identity()
     # With a model, some of the settings that it outranks are this command's own defaults.
     applied = ("change", *FITTING) if model else ("change",)
-    return replace(
-        before, image=mosaic, params=params, model=model, identity=identity, applied=applied
-    )
+    request = replace(before, image=mosaic, dates=(before.image, after), identity=identity)
+    return replace(request, params=params, model=model, applied=applied)
+
+
+def open_pair(before: Request, after: Request, model: FittedModel | None = None) -> DatePair:
+    """Each in its own period, and in the bands and units of any `model`."""
+    change = before.params.change
+    periods = change.before_dates, change.after_dates
+    first, second = map(partial(_open_date, model), (before, after), periods)
+    return DatePair(first, second, change.calibrate)
 
 
 def is_change_model(model: FittedModel) -> bool:

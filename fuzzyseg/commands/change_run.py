@@ -50,7 +50,8 @@ def run_change(
         scene_map, context = map_scene(inputs, fit_scene(inputs, context), context)
         where = inputs.zones, destination.workspace.files, context
         found = context.stage(map_transitions)(scene_map.final, model, labellers, *where)
-        provenance = replace(destination.provenance, request=request)
+        recorded = replace(request, image=changes.image, dates=changes.dates)
+        provenance = replace(destination.provenance, request=recorded)
         destination = replace(destination, provenance=provenance, transitions=found)
         return deliver(scene_map, inputs, destination, context)
 

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from fuzzyseg.chain.delivery import POINTS
 from fuzzyseg.chain.request import Request
+from fuzzyseg.commands.change import open_pair
 from fuzzyseg.commands.label.examples_file import Rows
 from fuzzyseg.commands.label.formats.base import replacing
 from fuzzyseg.errors import InputError
@@ -73,17 +74,22 @@ class CheckedMap:
             is_elsewhere = not is_url(path) and Path(started_in).is_dir()
             return os.path.join(started_in, path) if is_elsewhere else path  # noqa: PTH118
 
-        # Of a change, only the earlier date is recorded, which would not show it.
-        if not inputs and "transitions" not in self.metrics:
-            inputs = list(map(located, self.record.get("scene", ())))
-        if not inputs:
-            raise InputError(
-                f"{self.folder} does not name one scene to check it by. Give the imagery after it."
-            )
+        mapped = self.record.get("dates") or [self.record.get("scene", ())]
+        images = [list(map(located, paths)) for paths in mapped]
+        is_change = len(images) == 2
+        if inputs:
+            images = [[each] for each in inputs] if is_change else [list(inputs)]
+        if len(images) != len(mapped) or not all(images):
+            wanted = "two inputs, the earlier date first," if is_change else "the imagery"
+            raise InputError(f"To check {self.folder}, give {wanted} after its name.")
         settings = self.record["params"]["input"]
         settings = settings | {k: located(settings[k]) for k in ("area", "mask") if settings.get(k)}
-        params = load_params(overrides={"input": settings})
-        return Request(inputs, "", params, resources, examples=[str(self.points)])
+        change = self.record["params"]["change"] if is_change else {}
+        params = load_params(overrides={"input": settings, "change": change})
+        request = Request(images[0], "", params, resources, examples=[str(self.points)])
+        if is_change:
+            return replace(request, image=open_pair(request, replace(request, image=images[1])))
+        return request
 
     def draw_points(self, per_class: int, executor: Executor) -> bool:
         """Unless there are some already, which must then be of the same ground."""

@@ -3,11 +3,13 @@
 import csv
 import json
 import shlex
+from io import BytesIO
 from pathlib import Path
 
 import nibabel
 import numpy as np
 import pytest
+from PIL import Image
 
 from fuzzyseg.commands.label.server import PageServer
 from fuzzyseg.evaluate import evaluate_files
@@ -145,11 +147,33 @@ def test_columns_and_rows_count_the_pixels_of_the_input(site, serve, setting):
     assert client.points()[20, 5] == "water"
 
 
-def test_a_map_of_change_is_not_checked_on_its_earlier_date(site, capsys):
-    dates = site.folder / "scene.tif", site.raster("later.tif", site.image[:, ::-1])
-    assert site.command("change", *dates, "--classes", 3, "--out", site.folder / "map") == 0
-    assert site.command("check", site.folder / "map") == 2
-    assert "Give the imagery" in capsys.readouterr().err
+@pytest.mark.parametrize("options", [(), ("--classes", 3)])
+def test_a_map_of_change_is_checked_on_both_dates(site, monkeypatch, capsys, options):
+    later = site.image.copy()
+    later[:, :32] = site.image[:, :31:-1, ::-1]
+    dates = site.folder / "scene.tif", site.raster("later.tif", later)
+    out, seen = site.folder / "map", []
+    assert site.command("change", *dates, *options, "--out", out) == 0
+    assert f"fuzzyseg check {out}" in capsys.readouterr().out
+
+    def look(server):
+        with running(server):
+            client = Client(server.address)
+            for title, bands in client.get("scene").json()["colourings"][:2]:
+                tile = client.get("picture/0/0/0/0", band=bands).content
+                seen.append((title.split(", ")[1], np.asarray(Image.open(BytesIO(tile)))))
+
+    monkeypatch.setattr(PageServer, "serve_until_stopped", look)
+    assert site.command("check", out, "--no-browser") == 0
+    assert site.command("check", out, *dates[::-1], "--no-browser") == 0
+    titles, (before, after, *swapped) = zip(*seen, strict=True)
+    assert titles == ("before", "after") * 2
+    for picture, image in ((before, site.image), (after, later)):
+        brightness = picture[..., :3].sum(axis=2).ravel()
+        assert np.corrcoef(brightness, image[:3].sum(axis=0).ravel())[0, 1] > 0.9
+    np.testing.assert_array_equal(swapped, [after, before])
+    assert site.command("check", out, dates[0]) == 2
+    assert "give two inputs" in capsys.readouterr().err
 
 
 def test_the_page_of_a_scans_sample_shows_a_command_that_works(site, serve):

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from fuzzyseg.commands.label.server import PageServer
 from tests.examples.conftest import NAMES
+from tests.label.conftest import Client, running
 from tests.report.conftest import browser  # noqa: F401
 
 PHONE = {"viewport": {"width": 390, "height": 780}, "has_touch": True, "is_mobile": True}
@@ -180,3 +182,26 @@ def test_an_accuracy_sample_is_checked_with_the_map_hidden(site, serve, visit):
     assert rows() == [row | {"truth": NAMES[k - 1]} for row, k in zip(blank, truths, strict=True)]
     assert not page.is_visible("#opacity") and "key" not in client.get("map").json()
     assert site.command(*client.command()) == 0
+
+
+def test_a_change_is_judged_by_flicking_between_its_dates(site, visit, monkeypatch):
+    later, out = site.raster("later.tif", site.image[:, ::-1]), site.folder / "map"
+    assert site.command("change", site.folder / "scene.tif", later, "--out", out) == 0
+
+    def flick(server):
+        with running(server):
+            client = Client(server.address)
+            page = visit(client)
+            page.keyboard.press("f")
+            page.click("#other-date")
+            assert page.input_value("#colouring").endswith(", after")
+            page.keyboard.press("d")
+            assert page.input_value("#colouring").endswith(", before")
+            # An unchecked point has no mark to click, as their pattern would tell the map.
+            _, row, column = client.get("examples").json()["points"][1]["pixel"]
+            page.mouse.click(*on_screen(page, column, row))
+            assert page.inner_text("#question-text").startswith("Point 1 of")
+            page.close()
+
+    monkeypatch.setattr(PageServer, "serve_until_stopped", flick)
+    assert site.command("check", out, "--no-browser", "--points", 3) == 0

@@ -54,6 +54,7 @@ def test_a_map_that_nothing_measured_is_called_unchecked(tmp_path, visit, capsys
     assert "fragments and specks" in page.inner_text(".verdict")
     for text in (page.inner_text("#unchecked"), capsys.readouterr().out):
         assert all(words in text for words in ("unchecked", "fuzzyseg label", "--examples"))
+    assert "fuzzyseg check" in page.inner_text("#unchecked")
 
 
 def test_the_swipe_follows_the_mouse_and_the_keyboard(report, visit):

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from fuzzyseg.commands.date_pair import DatePair
 from fuzzyseg.commands.label.cached import CachedMosaic, remembered
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.grid import Grid
@@ -29,6 +30,7 @@ WORKING_SECONDS = 0.2
 """A coarse tile is sent after this long, however few cells it has. The page asks again."""
 HAZE = 0.75
 MID_TONE, DARKEST_MEDIAN = 85, 45
+DATES = "before", "after"
 FALSE_COLOURS = {
     "Infrared": [("nir", "red", "green"), ("nir08", "red", "green"), ("b08", "b04", "b03")],
     "Shortwave infrared": [
@@ -69,6 +71,15 @@ def colourings(mosaic: Mosaic) -> dict[str, Bands]:
     return found or {"Colour" if count == 3 else "Grey": tuple(display_bands(mosaic))}
 
 
+def _colourings_by_date(earlier: Mosaic) -> dict[str, Bands]:
+    """Each for one date and then for the other, whose bands follow the earlier one's."""
+    return {
+        f"{title}, {date}": tuple(band + at * len(earlier.band_names) for band in bands)
+        for title, bands in colourings(earlier).items()
+        for at, date in enumerate(DATES)
+    }
+
+
 @dataclass
 class _CoarseTile:
     """A zoomed-out tile that is still being drawn, in squares that each show one cell."""
@@ -84,7 +95,12 @@ class Pictures:
         """Of the bands at `places`, which the sample has: empty ones are left out."""
         mosaic, self.uncached = (select_bands(each, places) for each in (cached, *cached.parts))
         self.mosaic, self.probes = mosaic, sample.points(PROBES)
-        self.colourings = colourings(mosaic)
+        self.colourings, self.band_names = colourings(mosaic), list(mosaic.band_names)
+        self.has_two_dates = isinstance(source := cached.parts[0], DatePair)
+        if isinstance(source, DatePair):
+            earlier = select_bands(source.parts[0], places[: len(places) // 2])
+            self.colourings = _colourings_by_date(earlier)
+            self.band_names = [f"{name}, {date}" for date in DATES for name in earlier.band_names]
         is_remote = any(map(is_url, mosaic.sources))
         self.most_cells = MOST_REMOTE_CELLS if is_remote else MOST_CELLS
         self._stretch = remembered(self._stretch_of, 64)
@@ -162,7 +178,7 @@ class Pictures:
         shown = self.probes.valid_by_band[list(bands)].all(axis=0)
         values = self.probes.values[list(bands)][:, shown]
         stretch = Stretch.of(values, true_colour=False)
-        if bands == self.colourings.get("True colour"):
+        if any(t.startswith("True colour") and b == bands for t, b in self.colourings.items()):
             # One gain keeps the balance. Most of the colour of the darkest pixels is haze.
             black = stretch.low.min() + HAZE * (stretch.low - stretch.low.min())
             stretch = Stretch(black, black + np.max(stretch.high - black))

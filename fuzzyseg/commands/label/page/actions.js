@@ -48,7 +48,7 @@ export class Actions {
 
   tap(position, byFinger) {
     const { state, camera } = this;
-    const mark = markAt(camera, state.examples.points, position, byFinger ? FINGER_REACH : undefined);
+    const mark = markAt(camera, state.marks, position, byFinger ? FINGER_REACH : undefined);
     if (mark?.key && (this.isSample || mark.class === null)) this.#pose(mark);
     else if (mark) this.select(mark.key === state.selected?.key ? null : mark);
     else if (state.selected) this.select(null);
@@ -85,7 +85,7 @@ export class Actions {
     // A mark that has just been made has no key yet.
     await this.store.settled();
     const position = state.showsCursor ? camera.centre : state.pointer;
-    const pointedAt = position && markAt(camera, state.examples.points, position);
+    const pointedAt = position && markAt(camera, state.marks, position);
     const mark = this.isSample ? state.question : state.selected ?? pointedAt;
     if (!mark) return showError("Select an example first, or point at one.");
     this.select(null);

@@ -24,6 +24,8 @@ const state = {
   bands: scene.colourings[0][1],
   opacity: 0,
   outage: "",
+  // A sample's points crowd into the rare classes, so the unchecked ones would outline the map.
+  get marks() { return this.examples.points.filter((point) => !scene.isAccuracySample || point.class !== null); },
   get isBusy() { return store.saving > 0 || store.isFitting; },
 };
 const onError = (error) => showError(describe(error));
@@ -56,6 +58,15 @@ function setColouring() {
   if (preset) selects.forEach((select, at) => { select.selectedIndex = preset[at] ?? preset[0]; });
   state.bands = preset ?? selects.map((select) => select.selectedIndex);
   viewer.redraw();
+}
+
+/** The earlier date has the first half of the bands, and every other colouring. */
+function showOtherDate() {
+  if (!scene.hasTwoDates) return;
+  if ($("bands").hidden) $("colouring").selectedIndex ^= 1;
+  const count = scene.bands.length;
+  for (const select of $("bands").children) select.selectedIndex = (select.selectedIndex + count / 2) % count;
+  setColouring();
 }
 
 function editClass(name) {
@@ -92,6 +103,7 @@ const clicks = {
   "zoom-in": () => camera.zoomBy(ZOOM_STEP),
   "zoom-out": () => camera.zoomBy(1 / ZOOM_STEP),
   "closer": () => camera.set({ zoom: 1 }),
+  "other-date": showOtherDate,
   "fit": () => camera.fit(),
   "help": () => $("keys").showModal(),
   "copy": async () => {
@@ -139,6 +151,7 @@ const keys = {
     $("colouring").selectedIndex = ($("colouring").selectedIndex + 1) % scene.colourings.length;
     setColouring();
   },
+  "d": showOtherDate,
   "?": clicks.help,
   ...Object.fromEntries([..."1234567890"].map(
     (digit, at) => [digit, () => actions.pickClass(state.examples.classes[at]?.name)])),

@@ -3,9 +3,9 @@
 const RADIUS = 6;
 const UNANSWERED = "#0000";
 
-export function drawMarks(context, camera, { examples, selected, question, showsCursor }) {
+export function drawMarks(context, camera, { examples, marks, selected, question, showsCursor }) {
   const colourOf = (mark) => examples.classes[mark.class]?.colour ?? UNANSWERED;
-  const onView = (marks) => marks.flatMap((mark) => {
+  const onView = (all) => all.flatMap((mark) => {
     const [left, top] = centreOf(camera, mark.pixel);
     const isInside = left > -20 && top > -20 && left < camera.width + 20 && top < camera.height + 20;
     return isInside && mark.pixel[0] === camera.plane ? [[mark, left, top]] : [];
@@ -19,7 +19,7 @@ export function drawMarks(context, camera, { examples, selected, question, shows
   for (const [mark, left, top] of onView(examples.readOnly)) {
     dot(context, left, top, RADIUS / 2, colourOf(mark));
   }
-  for (const [mark, left, top] of onView(examples.points)) {
+  for (const [mark, left, top] of onView(marks)) {
     // A mark would hide the very pixel that is asked about.
     if (String(mark.pixel) === String(question?.pixel)) continue;
     dot(context, left, top, mark.key === selected?.key ? RADIUS * 1.7 : RADIUS, colourOf(mark));

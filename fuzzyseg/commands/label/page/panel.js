@@ -26,6 +26,7 @@ export function showScene(scene) {
   if (scene.bands.length > 1) choices.push("Choose bands…");
   $("colouring").append(...choices.map((name) => new Option(name)));
   for (const select of $("bands").children) select.append(...scene.bands.map((name) => new Option(name)));
+  $("other-date").hidden = !scene.hasTwoDates;
   $("slice-controls").hidden = scene.shape[0] === 1;
   $("slice").max = scene.shape[0] - 1;
   $("map-controls").hidden = $("stop-asking").hidden = scene.isAccuracySample;
