@@ -1,6 +1,7 @@
 """A mosaic is anything that hands out blocks of pixels, from memory, files or a bucket."""
 
 import datetime
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -126,3 +127,8 @@ class Mosaic(ABC):
     def read_in_place(self, box: Box) -> Block:
         """Like `read`, but pixels that are kept on a GPU stay there."""
         return self.read(box)
+
+
+def spelling(name: str) -> str:
+    """A band's name without its case, spaces or leading zeros, so that `b4` equals `B04`."""
+    return re.sub(r"[\s_]|(?<!\d)0+(?=\d)", "", name.casefold())

@@ -9,7 +9,6 @@ from typer import Argument, Option
 if TYPE_CHECKING:
     from fuzzyseg.chain.request import Request
     from fuzzyseg.params import Params
-    from fuzzyseg.params.command import Command
     from fuzzyseg.params.resources import Resources
 
 # Inputs and --out are text, because a Path would fold the two slashes of a URL into one.
@@ -92,8 +91,8 @@ def params_from(
 
 
 def request_from(image: Any, given: Mapping[str, Any]) -> "Request":
-    """`given` are the arguments of `run` or `change`, by name."""
-    from fuzzyseg.params.command import PARAMETER_OF
+    """`given` are the arguments of `run`, `change` or `reprocess`, by name."""
+    from fuzzyseg.params.command import PARAMETER_OF, Command
 
     def picked(*names: str) -> dict[str, Any]:
         return {name: given[name] for name in names}
@@ -105,15 +104,9 @@ def request_from(image: Any, given: Mapping[str, Any]) -> "Request":
     from fuzzyseg.chain.request import Request  # Only now, so that a mistake is told at once.
 
     files = picked("truth", "model", "examples", "zones")
-    command = command_from(**picked("classes", "method"))
+    # The report's advice must not contradict these two.
+    command = Command(options=tuple(_given(picked("classes", "method"))))
     return Request(image, given["out"], params, resources, **files, command=command)
-
-
-def command_from(**options: object) -> "Command":
-    """From `classes` and `method`, which the report's advice must not contradict."""
-    from fuzzyseg.params.command import Command
-
-    return Command(options=tuple(_given(options)))
 
 
 def resources_from(**options: object) -> "Resources":

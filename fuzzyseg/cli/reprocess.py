@@ -55,25 +55,14 @@ def reprocess(
     device: options.Device = None,
 ) -> None:
     """Map every new or changed scene of a folder. Exits with 1 if any scene failed."""
-    chosen = options.params_from(
-        params,
-        preset,
-        settings,
-        classes=classes,
-        method=method,
-        area=area,
-        bands=bands,
-        nodata=nodata,
-    )
-    resources = options.resources_from(
-        tile=tile, workers=workers, memory=memory, scheduler=scheduler, device=device
-    )
+    shared = options.request_from(scenes, locals() | {"truth": None})
     from fuzzyseg.commands.reprocess import ReprocessRequest, reprocess
 
     refit = refit or bool(previous and not per_scene)
-    command = options.command_from(classes=classes, method=method)
     fitting = model, previous, refit, per_scene, examples
-    request = ReprocessRequest(scenes, out, chosen, resources, *fitting, zones, group_by, command)
+    request = ReprocessRequest(
+        scenes, out, shared.params, shared.resources, *fitting, zones, group_by, shared.command
+    )
     with progress_bar() as progress:
         summary = reprocess(request, progress)
     _print_summary(summary, out)

@@ -1,6 +1,10 @@
 """Units of length, as NetCDF, OME and ImageJ spell them."""
 
 import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from fuzzyseg.geometry.grid import Grid
 
 METRES = {
     **dict.fromkeys(("m", "meter", "metre"), 1.0),
@@ -24,6 +28,9 @@ def metres_in(unit: object) -> float | None:
     return metres * float(parts[1] or 1) if parts and metres else None
 
 
-def millimetres_in(unit: object) -> float | None:
-    metres = metres_in(unit)
-    return metres and float(f"{1000 * metres:.15g}")
+def with_voxel_size(grid: Grid, sizes: Iterable[float], units: Iterable[object]) -> Grid:
+    """Sizes along z, y and x become millimetres, unless one of their units is not a length."""
+    scales = [float(f"{1000 * (metres_in(unit) or 0):.15g}") for unit in units]
+    in_mm = all(scales)
+    z, y, x = (abs(size) * (mm if in_mm else 1.0) for size, mm in zip(sizes, scales, strict=True))
+    return replace(grid, spacing=(z, y, x), spacing_in_mm=in_mm)

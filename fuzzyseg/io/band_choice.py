@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 from fuzzyseg.errors import InputError
 from fuzzyseg.io.bad_data import is_ancillary_name
-from fuzzyseg.io.bands import is_spectral_name, spelling
+from fuzzyseg.io.bands import is_spectral_name
 from fuzzyseg.io.wording import listed
+from fuzzyseg.mosaic import spelling
 from fuzzyseg.params.input import InputParams
 
 if TYPE_CHECKING:

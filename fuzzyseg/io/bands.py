@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from fuzzyseg.mosaic import Mosaic
+from fuzzyseg.mosaic import Mosaic, spelling
 
 SPECTRUM = (
     *("coastal", "blue", "green", "yellow", "red", "rededge", "rededge1", "rededge2", "rededge3"),
@@ -23,11 +23,6 @@ _SYNONYMS = {
 }
 _KNOWN = re.compile(rf"b\d{{1,3}}a?|{'|'.join(SPECTRUM)}|nir[89]")
 _PLACEHOLDER = re.compile(r"band\d+")
-
-
-def spelling(name: str) -> str:
-    """A name without its case, spaces or leading zeros, so that `b4` equals `B04`."""
-    return re.sub(r"[\s_]|(?<!\d)0+(?=\d)", "", name.casefold())
 
 
 def without_period(name: str) -> str:

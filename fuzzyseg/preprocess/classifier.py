@@ -13,9 +13,9 @@ from fuzzyseg.kernels.cpu.lanes import LANES, load, read, splat, store, write
 from fuzzyseg.kernels.formulas import LN_2, LOG2_E, exp2, f32, log2
 from fuzzyseg.mosaic import Block
 from fuzzyseg.preprocess.atrous import row_starts
-from fuzzyseg.preprocess.descriptors import Descriptors, Matrix
+from fuzzyseg.preprocess.descriptors import Descriptors
 from fuzzyseg.preprocess.sample import Place
-from fuzzyseg.preprocess.step import Step, check_counts
+from fuzzyseg.preprocess.step import Matrix, Step, check_counts
 
 LEAST_PROBABILITY = 0.02
 """Added to every class's probability, so that enough neighbours can outvote any one pixel."""

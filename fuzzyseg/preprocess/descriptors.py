@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from fuzzyseg.geometry.box import Box, Triple, add_reaches
 from fuzzyseg.geometry.grid import Grid
@@ -16,7 +16,8 @@ from fuzzyseg.mosaic import Block
 from fuzzyseg.params.clustering import NormalizeParams
 from fuzzyseg.preprocess.atrous import FlatPlanes, row_starts
 from fuzzyseg.preprocess.sample import Sample
-from fuzzyseg.preprocess.scaling import Scaling
+from fuzzyseg.preprocess.scaling import Scaling, with_fixed_signs
+from fuzzyseg.preprocess.step import Matrix, ModelPart
 
 MOST_PLANES = 12
 """More bands are averaged in runs, and only this many noise-whitened components are kept."""
@@ -30,8 +31,6 @@ times as far from the median."""
 MEASURED_PIXELS = 20_000
 FLAT_PIECE, VOLUME_PIECE = 288, 64
 """Blocks are described in pieces of at most this side, so that the planes stay in cache."""
-
-Matrix = tuple[tuple[float, ...], ...]
 
 
 class Group(NamedTuple):
@@ -51,13 +50,11 @@ class Piece(NamedTuple):
     """(z, y): where each row of the box starts in the planes."""
 
 
-class Descriptors(BaseModel):
+class Descriptors(ModelPart):
     """A pixel's bands, their ratios, its components at three scales, and its texture.
 
     None of them depends on where the pixel lies, so they carry over to another scene.
     """
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     floors: tuple[PositiveFloat, ...] = ()
     """If there are any, each band first becomes `ln(1 + value / floor)`."""
@@ -258,5 +255,4 @@ def _noise_fractions(pixels: np.ndarray, steps: np.ndarray) -> np.ndarray:
     noise += np.eye(len(noise)) * (1e-3 * np.trace(noise) / len(noise) + 1e-8)
     whitener = np.linalg.inv(np.linalg.cholesky(noise))
     rows = np.linalg.eigh(whitener @ signal @ whitener.T)[1].T[::-1][:MOST_PLANES] @ whitener
-    # An eigenvector's sign is arbitrary, and would otherwise vary with the linear algebra library.
-    return rows * [[math.copysign(1, max(row, key=abs))] for row in rows]
+    return with_fixed_signs(rows)

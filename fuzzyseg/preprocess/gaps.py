@@ -13,25 +13,22 @@ import math
 from typing import Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PositiveInt, model_validator
+from pydantic import PositiveInt, model_validator
 
 from fuzzyseg.jit import compiled
 from fuzzyseg.kernels.cpu.compiling import helper, kernel
 from fuzzyseg.kernels.formulas import LOG2_E, exp2, f32
 from fuzzyseg.mosaic import Block
+from fuzzyseg.preprocess.step import Matrix, ModelPart
 
 LANES = 128
 """Pixels with the same gaps that are worked on together."""
 FARTHEST = 1e3
 """Deviations from the mean at which a value is cut off, so that sums stay finite."""
 
-Matrix = tuple[tuple[float, ...], ...]
 
-
-class GapFiller(BaseModel):
-    """Saved in `model.json`. A pixel's result depends on that pixel alone, to the last bit."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+class GapFiller(ModelPart):
+    """A pixel's result depends on that pixel alone, to the last bit."""
 
     min_bands: PositiveInt
     """A pixel with fewer stays nodata."""

@@ -7,7 +7,7 @@ import numpy as np
 from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.box import Triple, add_reaches
 from fuzzyseg.geometry.grid import Grid
-from fuzzyseg.mosaic import Mosaic
+from fuzzyseg.mosaic import Mosaic, spelling
 from fuzzyseg.params.features import BandReference, FeatureParams
 from fuzzyseg.preprocess.bias import BiasField
 from fuzzyseg.preprocess.clahe import Clahe
@@ -103,12 +103,11 @@ def _features(
 
 
 def _band(band: BandReference, mosaic: Mosaic) -> int:
-    """A band's index. Names are matched in any case, and a product's `B04` finds its `red`."""
-    names = [name.casefold() for name in mosaic.band_names]
-    wanted = str(band).strip().casefold()
-    for alias, name in mosaic.band_aliases.items():
-        if wanted not in names and wanted.replace("b0", "b") == alias.casefold().replace("b0", "b"):
-            wanted = name.casefold()
+    """A band's index. Names are matched as `--bands` does, and a product's `B04` finds `red`."""
+    names, wanted = list(map(spelling, mosaic.band_names)), spelling(str(band))
+    if wanted not in names:
+        aliases = {spelling(alias): spelling(name) for alias, name in mosaic.band_aliases.items()}
+        wanted = aliases.get(wanted, wanted)
     if isinstance(band, str) and wanted in names:
         return names.index(wanted)
     if wanted.isdecimal() and 1 <= int(wanted) <= len(names):

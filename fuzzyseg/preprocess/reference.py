@@ -4,16 +4,13 @@ import base64
 from typing import Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, model_validator
+from pydantic import PositiveFloat, PositiveInt, model_validator
 
 from fuzzyseg.geometry.grid import Grid
+from fuzzyseg.preprocess.step import ModelPart
 
 
-class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class ReferenceScene(_Frozen):
+class ReferenceScene(ModelPart):
     """Some pixels of one scene, and where they lie."""
 
     shape: tuple[PositiveInt, PositiveInt]
@@ -40,7 +37,7 @@ class ReferenceScene(_Frozen):
         return table[:2].astype(int), table[2:]
 
 
-class Reference(_Frozen):
+class Reference(ModelPart):
     bands: tuple[int, ...]
     """The model's optical bands, counted from 0. No other is matched."""
     scenes: tuple[ReferenceScene, ...]
@@ -58,7 +55,7 @@ class Reference(_Frozen):
         return np.hstack([scene.unpacked(len(self.bands))[1] for scene in self.scenes])
 
 
-class SceneMatch(_Frozen):
+class SceneMatch(ModelPart):
     """A scene is labelled as `gains · values + offsets`, in the model's bands."""
 
     by: str

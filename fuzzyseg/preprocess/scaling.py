@@ -13,7 +13,7 @@ from fuzzyseg.kernels.formulas import FARTHEST
 from fuzzyseg.mosaic import Block
 from fuzzyseg.params.clustering import NormalizeParams
 from fuzzyseg.preprocess.sample import Place
-from fuzzyseg.preprocess.step import Step, check_counts
+from fuzzyseg.preprocess.step import Matrix, Step, check_counts
 from fuzzyseg.preprocess.units import by_unit, shared_spreads
 
 MOST_PLAIN_BANDS = 16
@@ -32,7 +32,7 @@ class Scaling(Step):
     clip: bool = False
     limit: float = Field(float(FARTHEST), gt=0, le=float(FARTHEST))
     """Without `clip`, how far from 0 a scaled value may lie."""
-    components: tuple[tuple[float, ...], ...] | None = None
+    components: Matrix | None = None
     """Orthonormal rows: the principal components that are kept."""
 
     @classmethod
@@ -158,6 +158,9 @@ def _principal_components(covariance: np.ndarray, count: int | str) -> np.ndarra
     if not isinstance(count, int):
         enough = np.searchsorted(np.cumsum(variances), KEPT_VARIANCE * variances.sum()) + 1
         count = min(int(enough), MOST_AUTO_COMPONENTS)
-    # An eigenvector's sign is arbitrary, and would otherwise vary with the linear algebra library.
-    signs = np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])
-    return (axes * signs[:, None])[:count]
+    return with_fixed_signs(axes)[:count]
+
+
+def with_fixed_signs(rows: np.ndarray) -> np.ndarray:
+    """An eigenvector's sign is arbitrary, and would vary with the linear algebra library."""
+    return rows * np.sign(rows[np.arange(len(rows)), np.abs(rows).argmax(axis=1)])[:, None]

@@ -10,15 +10,21 @@ from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.mosaic import Block
 from fuzzyseg.preprocess.sample import Place, Sample
 
+Matrix = tuple[tuple[float, ...], ...]
 
-class Step(BaseModel):
-    """Saved in `model.json`, told apart by a literal `step` field.
+
+class ModelPart(BaseModel):
+    """Something that is saved in `model.json`, and checked when that is loaded."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Step(ModelPart):
+    """Told apart in `model.json` by a literal `step` field.
 
     A pixel's result depends only on its place and on the valid pixels within `reach`, to
     the last bit. Pixels outside the block count as nodata. That makes tiling seamless.
     """
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     per_scene: ClassVar[bool] = False
     """Whether a saved model must call `for_scene` before it labels another scene."""

@@ -171,6 +171,13 @@ def test_a_truncated_volume_is_named(name, kept, volume, tmp_path, pixels):
         pixels(open_mosaic([path]))
 
 
+def test_a_unit_for_one_axis_alone_does_not_flatten_the_voxels(volume, tmp_path):
+    metadata = {"axes": "ZYX", "spacing": 2, "unit": "pixel", "zunit": "um"}
+    tifffile.imwrite(tmp_path / "a.tif", volume[0], imagej=True, metadata=metadata)
+    grid = open_mosaic([tmp_path / "a.tif"]).grid
+    assert grid.spacing == (2, 1, 1) and not grid.spacing_in_mm
+
+
 def test_nodata_of_a_scan_is_in_hounsfield_units(tmp_path, pixels):
     write_dicom(tmp_path / "a.dcm", np.array([[0, 1024]], np.int16), 0)
     assert_array_equal(pixels(open_mosaic([tmp_path], InputParams(nodata=-1024))), [np.nan, 0])

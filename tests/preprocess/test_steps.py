@@ -114,10 +114,13 @@ def test_grey_takes_the_named_bands():
     assert_allclose(derived(values, grey=1, rgb=(3, 2, 1))[0], luma, rtol=1e-5)
 
 
-def test_differences_find_bands_by_name():
+@pytest.mark.parametrize(
+    ("names", "pair"),
+    [(("green", "red", "nir"), ["NIR", "2"]), (("B03", "B04", "B08"), ["b8", "B4"])],
+)
+def test_differences_find_bands_by_name(names, pair):
     _, red, nir = values = noisy()
-    names = ("green", "red", "nir")
-    ndvi = derived(values, band_names=names, bands=0, differences=[["NIR", "2"]])
+    ndvi = derived(values, band_names=names, bands=0, differences=[pair])
     assert_allclose(ndvi[0], (nir - red) / (nir + red), atol=1e-6)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.georeference import crs_of, is_georeferenced, same_crs, to_map
-from fuzzyseg.io.bands import match_bands, spelling
+from fuzzyseg.io.bands import match_bands
 from fuzzyseg.io.dates import time_of_year
 from fuzzyseg.io.decode import StoredMosaic
 from fuzzyseg.io.fill import without_fill
@@ -30,7 +30,7 @@ from fuzzyseg.io.plain.bandsets import (
 from fuzzyseg.io.plain.dated import split_by_date
 from fuzzyseg.io.plain.quality import is_cloud_mask, screened, screened_by_file, settle_codes
 from fuzzyseg.io.readers.variables import Layers
-from fuzzyseg.mosaic import Mosaic
+from fuzzyseg.mosaic import Mosaic, spelling
 from fuzzyseg.params.input import InputParams
 
 

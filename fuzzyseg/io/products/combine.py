@@ -9,7 +9,7 @@ import numpy as np
 
 from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.tiles import Tiles
-from fuzzyseg.io.bands import MONTHS, SPECTRUM, spelling, without_period
+from fuzzyseg.io.bands import MONTHS, SPECTRUM, without_period
 from fuzzyseg.io.mosaic.composite import composite
 from fuzzyseg.io.mosaic.placement import lay_out
 from fuzzyseg.io.mosaic.selection import select_bands
@@ -26,7 +26,7 @@ from fuzzyseg.io.products.declaration import Acquisition
 from fuzzyseg.io.products.scene import ProductMosaic
 from fuzzyseg.io.remote import side_by_side
 from fuzzyseg.io.wording import listed
-from fuzzyseg.mosaic import Mosaic
+from fuzzyseg.mosaic import Mosaic, spelling
 from fuzzyseg.params.input import InputParams
 
 UNITS = {"temperature": "kelvin", None: "stored numbers"}

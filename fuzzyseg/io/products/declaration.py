@@ -9,11 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from fuzzyseg.geometry.box import Box
-from fuzzyseg.io.bands import spelling
 from fuzzyseg.io.decode import StoredMosaic
 from fuzzyseg.io.products.files import ProductFile
 from fuzzyseg.io.quality_rules import QualityRule
-from fuzzyseg.mosaic import Quantity
+from fuzzyseg.mosaic import Quantity, spelling
 
 IMAGE = r"\.(?:tiff?|jp2)$"
 """The end of a band file's name."""

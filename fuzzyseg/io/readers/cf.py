@@ -22,7 +22,7 @@ from fuzzyseg.geometry.control_points import fit_grid
 from fuzzyseg.geometry.georeference import WGS84, coefficients, transform_of
 from fuzzyseg.geometry.grid import Grid
 from fuzzyseg.geometry.longitude import period
-from fuzzyseg.geometry.units import metres_in, millimetres_in
+from fuzzyseg.geometry.units import metres_in, with_voxel_size
 from fuzzyseg.io.quiet import ignoring_warnings
 
 LONGITUDES, LATITUDES = ("lon", "longitude"), ("lat", "latitude")
@@ -55,10 +55,8 @@ def is_lon_or_lat(array: Any) -> bool:
 
 def voxel_grid(array: Any, dims: list[Any], grid: Grid) -> Grid:
     """A volume's spacing from its z, y and x coordinates, in millimetres if all have units."""
-    scales = [millimetres_in(array[dim].attrs.get("units")) for dim in dims]
-    factors = [scale if scale and all(scales) else 1.0 for scale in scales]
-    z, y, x = (_step(array[dim]) * factor for dim, factor in zip(dims, factors, strict=True))
-    return replace(grid, spacing=(z, y, x), spacing_in_mm=all(scales))
+    axes = [array[dim] for dim in dims]
+    return with_voxel_size(grid, map(_step, axes), (axis.attrs.get("units") for axis in axes))
 
 
 def map_grid(array: Any, plane: list[Any], grid: Grid, name: str) -> tuple[Grid, tuple[str, ...]]:

@@ -3,7 +3,6 @@
 import gc
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ import xarray
 import zarr
 
 from fuzzyseg.geometry.grid import Grid
-from fuzzyseg.geometry.units import millimetres_in
+from fuzzyseg.geometry.units import with_voxel_size
 from fuzzyseg.io.lease import Lease
 from fuzzyseg.io.listing import natural_order
 from fuzzyseg.io.locations import is_url
@@ -47,7 +46,7 @@ def open_zarr(location: str, variables: Sequence[str] | None) -> Layers:
         image = xarray.DataArray(dask.array.from_zarr(node), dims=dims, attrs=dict(node.attrs))
         layers = from_xarray(image, 0, variables, name)
         if pyramid:
-            layers.by_name[""].grid = _with_voxel_size(layers.by_name[""].grid, pyramid)
+            layers.by_name[""].grid = _with_ome_scale(layers.by_name[""].grid, pyramid)
     else:
         with ignoring_warnings(message=ELSEWHERE):
             groups = xarray.open_groups(
@@ -78,7 +77,7 @@ def _ome_axes(pyramid: dict[str, Any]) -> list[dict[str, str]]:
     return [{"name": axis} if isinstance(axis, str) else axis for axis in axes]
 
 
-def _with_voxel_size(grid: Grid, pyramid: dict[str, Any]) -> Grid:
+def _with_ome_scale(grid: Grid, pyramid: dict[str, Any]) -> Grid:
     """The finest level's own scale, times the one that all levels share."""
     axes = {axis["name"].lower(): axis for axis in _ome_axes(pyramid)}
     sizes = dict.fromkeys(axes, 1.0)
@@ -89,10 +88,9 @@ def _with_voxel_size(grid: Grid, pyramid: dict[str, Any]) -> Grid:
     names = "zyx" if grid.is_volume else "xyx"
     if not axes.keys() >= set(names):
         return grid
-    units = [millimetres_in(axes[axis].get("unit")) for axis in names]
-    factors = [unit if unit and all(units) else 1.0 for unit in units]
-    z, y, x = (sizes[axis] * factor for axis, factor in zip(names, factors, strict=True))
-    return replace(grid, spacing=(z, y, x), spacing_in_mm=all(units))
+    return with_voxel_size(
+        grid, map(sizes.__getitem__, names), (axes[n].get("unit") for n in names)
+    )
 
 
 def open_netcdf(location: str, variables: Sequence[str] | None) -> Layers:

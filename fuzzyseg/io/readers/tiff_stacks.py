@@ -12,7 +12,7 @@ from rasterio.windows import Window
 from fuzzyseg.errors import InputError
 from fuzzyseg.geometry.box import Box
 from fuzzyseg.geometry.grid import Grid
-from fuzzyseg.geometry.units import millimetres_in
+from fuzzyseg.geometry.units import with_voxel_size
 from fuzzyseg.io.chunked import ChunkedMosaic
 from fuzzyseg.io.decode import Band, StoredMosaic, plain_bands
 from fuzzyseg.io.gdal import borrow
@@ -80,9 +80,8 @@ def open_stack(first: RasterMosaic, number: int | None) -> StoredMosaic:
         while math.prod(size for _, size in sizes) > count:
             sizes.pop()
         pages = _arrange(sizes)
-        grid = replace(
-            first.grid, shape=(pages.shape[1], y, x), kind="stack", **_spacing(tiff, series)
-        )
+        grid = replace(first.grid, shape=(pages.shape[1], y, x), kind="stack")
+        grid = _with_spacing(grid, tiff, series)
         bands, masks = plain_bands(len(pages) * samples, _channels(tiff, series)), []
         # In ImageJ and OME files a palette only tints the display of measured values.
         is_tinted = samples == 1 and (tiff.is_imagej or tiff.is_ome)
@@ -160,7 +159,7 @@ def _channels(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> list[
     return [str(channel["Name"]) if "Name" in channel else None for channel in channels]
 
 
-def _spacing(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> dict[str, Any]:
+def _with_spacing(grid: Grid, tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> Grid:
     if pixels := _ome_pixels(tiff, series):
         sizes: list[Any] = [pixels.get(f"PhysicalSize{axis}") for axis in "ZYX"]
         units = [pixels.get(f"PhysicalSize{axis}Unit", "µm") for axis in "ZYX"]
@@ -169,15 +168,14 @@ def _spacing(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> dict[s
         sizes = [imagej.get("spacing", 1.0), per_y and 1 / per_y, per_x and 1 / per_x]
         units = [imagej.get(f"{axis}unit", imagej.get("unit", "")) for axis in "zyx"]
     else:
-        return {}
+        return grid
     if "Z" not in series.axes:
         sizes[0], units[0] = sizes[1], units[1]
     if not all(sizes):
-        return {}
-    scales = [millimetres_in(unit) for unit in units]
-    spacing = tuple(abs(size) * (scale or 1.0) for size, scale in zip(sizes, scales, strict=True))
-    is_measured = all(scales) and ("Z" in series.axes or series.size == series.keyframe.size)
-    return {"spacing": spacing, "spacing_in_mm": is_measured}
+        return grid
+    grid = with_voxel_size(grid, sizes, units)
+    is_depth_known = "Z" in series.axes or series.size == series.keyframe.size
+    return grid if is_depth_known else replace(grid, spacing_in_mm=False)
 
 
 def _listed(value: Any) -> list[Any]:
