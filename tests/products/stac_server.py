@@ -52,7 +52,7 @@ class Api(Handler):
     def search(self, manner, url, query):
         with Path(sys.argv[1], "queries").open("a") as log:
             print(json.dumps(query), file=log)
-        first, last = query.get("datetime", "0/9").split("/")
+        first, last = query.get("datetime", "../..").replace("/..", "/9").split("/")
         items = [
             item
             for item in json.loads(Path(sys.argv[1], "items.json").read_text())

@@ -100,6 +100,13 @@ def test_a_search_is_read_to_its_last_page(api, address, params):
     check([f"{api}/{address}"], JULY, **params)
 
 
+@pytest.mark.parametrize(
+    ("dates", "hidden"), [("../2023-07", JULY), ("2023-08/..", SKIES["20230801"])]
+)
+def test_a_period_may_be_open_at_either_end(api, dates, hidden):
+    check([f"{api}/api/search"], hidden, dates=dates)
+
+
 def test_the_area_is_searched_and_cropped_to(api, folder, tmp_path):
     to_degrees = pyproj.Transformer.from_crs(32633, 4326, always_xy=True).transform_bounds
     bbox = to_degrees(500_125, 4_999_885, 500_355, 4_999_995)
