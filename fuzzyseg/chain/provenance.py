@@ -72,7 +72,7 @@ class Provenance:
             "finished": finished.isoformat(timespec="seconds"),
             "seconds": round((finished - self.started).total_seconds(), 3),
             **({} if request.command.in_dataset else {"working_folder": str(Path.cwd())}),
-            "scene": paths_among(request.image),
+            "scene": paths_among(request.opened_from or request.image),
             **({"dates": list(map(paths_among, request.dates))} if request.dates else {}),
             "inputs": [{"path": file, "hash": digest} for file, digest in self._hashes().items()],
             **{

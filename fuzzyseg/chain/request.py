@@ -94,6 +94,8 @@ class Request:
     """Polygons to sum areas by: a path, or geometries."""
     dates: tuple[Any, ...] = ()
     """If `image` is the change between two images, those."""
+    opened_from: tuple[str, ...] = ()
+    """If `image` is a `Mosaic`, the paths that `run.json` names for it."""
     identity: str | None = None
     """For an image that is not given by paths: text that, with its sources' content, decides its
     pixels. Without it nothing says that two runs saw the same pixels, so no work is reused."""

@@ -7,9 +7,11 @@ import pytest
 import rasterio
 from numpy.testing import assert_array_equal
 
+from fuzzyseg.commands.check import CheckedMap
 from fuzzyseg.io import remote
 from fuzzyseg.io.decode import StoredMosaic
 from fuzzyseg.io.readers.raster import RasterMosaic
+from fuzzyseg.params.resources import Resources
 from tests.io.test_remote import local_only, serving  # noqa: F401
 from tests.products import downloads as made
 from tests.products.downloads import COVER, cloud
@@ -96,6 +98,24 @@ def test_a_month_is_mapped_again_when_it_gains_a_date(server, publish, update, t
     publish("20230715", ~cloud())
     assert update(*search)[0] == "1 processed, 1 unchanged"
     assert_array_equal(labels_in(tmp_path / "maps/2023-07"), COVER + 1)
+
+
+@pytest.mark.parametrize("kind", ["files", "downloads", "search"])
+def test_check_finds_the_imagery_of_a_month(kind, server, publish, update, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scenes = f"{server[1]}/api/search" if kind == "search" else tmp_path / "scenes"
+    for seed, (day, hidden) in enumerate({"20230705": cloud(), "20230715": ~cloud()}.items()):
+        if kind == "files":
+            add_scene(scenes / f"{day}.tif", seed, side=48)
+        else:
+            publish(day, hidden) if kind == "search" else made.safe(scenes, day, hidden=hidden)
+    update(scenes, "--group-by", "month", "--set", "output.composite=true")
+
+    shown = CheckedMap.open("maps/2023-07").request((), Resources()).open_mosaic()
+
+    with rasterio.open("maps/2023-07/composite.tif") as mapped:
+        assert shown.band_names == mapped.descriptions
+        assert_array_equal(shown.read(shown.grid.box).values[:, 0], mapped.read())
 
 
 def red_band_of(server, day):

@@ -175,6 +175,7 @@ class Dataset:
                 previous=None if self.model else self.previous,
                 examples=None if self.model else request.examples,
                 zones=self._zones_on(mosaic.grid),
+                opened_from=scene.locations,
                 identity="",
                 hashes=self.hashes,
                 applied=tuple(Params.model_fields),

@@ -1,7 +1,7 @@
 """Which scenes become one: a day's granules, or the dates of a month or a year."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import chain
 
@@ -12,6 +12,7 @@ from fuzzyseg.io.locations import Unreachable
 from fuzzyseg.io.products import Acquisition
 from fuzzyseg.io.products.area import boxes_meet
 from fuzzyseg.io.products.images import open_layer_image
+from fuzzyseg.mosaic import Mosaic
 from fuzzyseg.params.input import InputParams
 
 PERIOD_TITLES = {"month": "%Y-%m", "year": "%Y"}
@@ -72,7 +73,7 @@ def _footprint(member: Acquisition | Scene, params: InputParams) -> Footprint | 
     """From the first header that can be read. A quality layer is the least to unpack for it."""
     if isinstance(member, Scene):
         as_stored = params.model_copy(update={"detect_fill": False, "balance": "never"})
-        openers = [partial(member.open, as_stored)]
+        openers: list[Callable[[], Mosaic]] = [partial(member.open, as_stored)]
     else:
         keys = sorted(member.layers, key=member.product.quality_key.__ne__)
         openers = [partial(open_layer_image, member.layers[key].file) for key in keys]

@@ -61,6 +61,11 @@ class Scene:
         return f"{self.root}/{self.entry}"
 
     @property
+    def locations(self) -> tuple[str, ...]:
+        """What `fuzzyseg run` would be given for it."""
+        return tuple(each for part in self.parts for each in part.sources or [part.location])
+
+    @property
     def stem(self) -> str:
         if self.acquisition or self.members:
             return re.sub(r"[^\w.-]", "-", self.entry).lstrip(".") or "item"
@@ -135,7 +140,7 @@ class Scene:
         return replace(self, members=rest, left_out=(*self.left_out, why))
 
     def is_named_in(self, text: str) -> bool:
-        names = (re.escape(redact(each)) for each in self.sources or [self.location])
+        names = (re.escape(redact(each)) for each in self.locations)
         return any(re.search(rf"{name}(?![\w-])", text) for name in names)
 
     def describe(self, error: Exception) -> str:
