@@ -119,18 +119,6 @@ def test_a_file_that_dvc_cannot_list_is_hashed_on_every_run(project, server, tmp
     assert Path("data/segmented").exists() and hashes.exists()
 
 
-def test_a_scenes_first_sidecar_is_seen(project, server):
-    add_scene(Path("data/scene.tif"), side=32)
-    set_params(project={"scene": "data/scene.tif"})
-    dvc("repro", "fingerprint")
-    before = read(hashes := Path("data/fingerprints/segment.json"))
-
-    nodata = '<PAMRasterBand band="1"><NoDataValue>7</NoDataValue></PAMRasterBand>'
-    Path("data/scene.tif.aux.xml").write_text(f"<PAMDataset>{nodata}</PAMDataset>")
-    dvc("repro", "fingerprint")
-    assert read(hashes) != before
-
-
 @pytest.fixture
 def fingerprints(project):
     def fingerprints(settings):

@@ -12,7 +12,7 @@ from fuzzyseg.chain.named_files import AFTER_LABELLING, BEFORE_LABELLING, hash_f
 from fuzzyseg.chain.request import Request
 from fuzzyseg.commands.project.layout import FINGERPRINTS, RESULT, scene_request, write_json
 from fuzzyseg.params import Params
-from fuzzyseg.params.project import SAMPLE_SCENE
+from fuzzyseg.params.project import SAMPLE_TRUTH
 from fuzzyseg.store.folders import folder_at
 from fuzzyseg.store.freshness import code_hash
 from fuzzyseg.store.hashing import ContentHashes, fingerprint
@@ -22,8 +22,7 @@ from fuzzyseg.store.publish import WORK
 def write_fingerprints(params: Params) -> bool:
     """One file for what decides the raw labels, and one for what is used only afterwards.
 
-    Returns whether every input lies in a folder that `dvc.yaml` lists. A listed file is not enough,
-    since it may gain a sidecar.
+    Returns whether every input is among the paths that `dvc.yaml` lists.
     """
     request = scene_request(params)
     named, sources = named_files(request), request.open_mosaic().sources
@@ -31,10 +30,9 @@ def write_fingerprints(params: Params) -> bool:
     write_json(FINGERPRINTS / "segment.json", labelling_inputs(request, sources))
     write_json(FINGERPRINTS / "evaluate.json", {"library": code_hash()} | after)
 
-    scene = Path(params.project.scene)
-    listed = (scene.parent if scene == Path(SAMPLE_SCENE) else scene).resolve()
+    listed = [Path(path).resolve() for path in (params.project.scene, SAMPLE_TRUTH)]
     inputs = (Path(file).resolve() for file in chain(sources, *named.values()))
-    return listed.is_dir() and all(path.is_relative_to(listed) for path in inputs)
+    return all(any(map(path.is_relative_to, listed)) for path in inputs)
 
 
 def labelling_inputs(request: Request, sources: Iterable[str]) -> dict[str, Any]:
