@@ -3,7 +3,7 @@
 The `fingerprint` stage hashes them, and the later stages depend on its hashes.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from fuzzyseg.chain.named_files import AFTER_LABELLING, BEFORE_LABELLING, hash_files, named_files
 from fuzzyseg.chain.request import Request
 from fuzzyseg.commands.project.layout import FINGERPRINTS, RESULT, scene_request, write_json
+from fuzzyseg.io.remote import map_for
 from fuzzyseg.params import Params
 from fuzzyseg.params.project import SAMPLE_TRUTH
 from fuzzyseg.store.folders import folder_at
@@ -35,9 +36,9 @@ def write_fingerprints(params: Params) -> bool:
     return all(any(map(path.is_relative_to, listed)) for path in inputs)
 
 
-def labelling_inputs(request: Request, sources: Iterable[str]) -> dict[str, Any]:
+def labelling_inputs(request: Request, sources: Sequence[str]) -> dict[str, Any]:
     """Sources reach further than the scene's own path: sidecars, and the files behind a VRT."""
-    scene = fingerprint(*map(_cache().of, sources))
+    scene = fingerprint(*map_for(sources)(_cache().of, sources))
     named = hash_files(named_files(request, BEFORE_LABELLING), _cache())
     named |= {"evaluate": [request.params.evaluate.for_examples]} if request.examples else {}
     return {"library": code_hash(raw_labels=True), "scene": scene} | named
