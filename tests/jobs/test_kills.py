@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import time
+from functools import partial
 
 import pytest
 
@@ -15,7 +16,11 @@ def stop_after(tiles, signal_number, scene, out):
     """Run the command until that many tiles are finished. Returns its status and messages."""
     settings = [f"--set={key}={value}" for key, value in QUICK.items()]
     command = [*COMMAND, "run", scene, "--out", out, f"--tile={TILE}", *settings]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as process:
+    # A shell's background job ignores Ctrl-C, and would hand that on to the command.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, start_new_session=True, preexec_fn=heed_ctrl_c
+    ) as process:
         while finished(out) < tiles and process.poll() is None:
             time.sleep(0.005)
         process.send_signal(signal_number)
