@@ -34,7 +34,7 @@ def read_pixels(
 
 def _read_near(mosaic: Mosaic, places: tuple[np.ndarray, np.ndarray]) -> Block:
     y, x = places
-    box = Box(slice(0, 1), *(slice(int(at.min()), int(at.max()) + 1) for at in places))
+    box = Box.around(np.array([0 * y, y, x]))
     return _picked(mosaic.read(box), (y - y.min()) * box.shape[2] + x - x.min())
 
 
